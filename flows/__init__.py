@@ -1,0 +1,1 @@
+"""All Prefect code. It drives DVC, and imports nothing from `pipeline`."""

@@ -1,0 +1,31 @@
+"""One run at a time in a project folder."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from flows.errors import FlowError
+
+SCRATCH = Path(".nmtflow")
+# A run that was just stopped may still be saving.
+PATIENCE_SECONDS = 5
+
+
+@contextmanager
+def only_run(project: Path) -> Iterator[None]:
+    """May be nested. The system releases the lock if the process dies."""
+    folder = project.resolve() / SCRATCH
+    folder.mkdir(exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            flow_lock = FileLock(folder / "flow.lock", timeout=PATIENCE_SECONDS, is_singleton=True)
+            stack.enter_context(flow_lock)
+            with FileLock(folder / "stage.lock", timeout=PATIENCE_SECONDS):  # held by `dvc repro`
+                pass
+        except Timeout:
+            raise FlowError(
+                f"Another run is using {folder.parent}. Wait for it, stop it, or use a copy."
+            ) from None
+        yield

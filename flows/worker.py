@@ -1,0 +1,43 @@
+"""A Prefect process worker for one project, and the deployment that it runs."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.exceptions import ObjectAlreadyExists
+from prefect.workers.process import ProcessWorker
+
+from flows.environment import child_environment, python_module
+from flows.server import require_configured_server
+from flows.training_flow import run_pipeline
+
+
+def deploy(project: Path, name: str, pool: str) -> str:
+    """Returns the name that `prefect deployment run` takes."""
+    require_configured_server()
+    template = ProcessWorker.get_default_base_job_template()
+    with get_client(sync_client=True) as client:
+        with suppress(ObjectAlreadyExists):
+            client.create_work_pool(
+                WorkPoolCreate(name=pool, type="process", base_job_template=template)
+            )
+        client.create_deployment(
+            client.create_flow(run_pipeline),
+            name,
+            work_pool_name=pool,
+            entrypoint=f"{run_pipeline.fn.__module__}.{run_pipeline.fn.__name__}",
+            parameters={"project": str(project)},
+            parameter_openapi_schema=run_pipeline.parameters.model_dump_for_openapi(),
+            # The flow comes from the installed package, so there is no code to fetch.
+            pull_steps=[{"prefect.deployments.steps.set_working_directory": {"directory": "/"}}],
+        )
+    return f"{run_pipeline.name}/{name}"
+
+
+def become_worker(pool: str) -> NoReturn:
+    command = python_module("prefect", "worker", "start", "--pool", pool, "--type", "process")
+    command += ["--limit", "1", "--install-policy", "never"]
+    os.execve(command[0], command, child_environment())

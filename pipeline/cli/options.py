@@ -1,0 +1,18 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Write a setting to params.yaml.")
+]
+Device = Annotated[str | None, Option(metavar="D", help="auto, cuda, cuda:N, mps or cpu.")]
+Encoding = Annotated[str, Option(help="Of text files.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Model = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="A trained or exported model. Default: this project's trained one."),
+]
+Beam = Annotated[int, Option(metavar="N", help="1 is greedy search.")]

@@ -1,0 +1,26 @@
+"""64-bit fingerprints of text, so that millions of pairs can be compared in little memory."""
+
+import unicodedata
+from hashlib import blake2b
+
+import regex
+
+_NOT_WORDS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
+_ASCII_NOT_WORDS = bytes(code for code in range(128) if not chr(code).isalnum())
+
+
+def exact_key(text: str) -> int:
+    return _digest(text.encode())
+
+
+def loose_key(text: str) -> int:
+    """The same for texts that differ only in case, spacing and punctuation."""
+    if text.isascii():
+        words = text.encode().lower().translate(None, _ASCII_NOT_WORDS)
+    else:
+        words = _NOT_WORDS.sub("", unicodedata.normalize("NFKC", text).casefold()).encode()
+    return _digest(words or text.encode())
+
+
+def _digest(content: bytes) -> int:
+    return int.from_bytes(blake2b(content, digest_size=8).digest())

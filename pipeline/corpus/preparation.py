@@ -1,0 +1,186 @@
+"""From the user's corpora to clean training, validation and test files, in two streaming passes."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.corpus.diagnostics import SAMPLE_PAIRS, find_swaps
+from pipeline.corpus.held_out import Rows
+from pipeline.corpus.keys import loose_key
+from pipeline.corpus.prepared import FORMAT_VERSION, MANIFEST_FILE
+from pipeline.corpus.records import Pair, Record
+from pipeline.corpus.rules import CODES, CURES, REASONS, Cleaning, PairRules
+from pipeline.corpus.splitting import default_held_out, hold_out
+from pipeline.corpus.survey import Forbidden, Survey, survey_corpus
+from pipeline.errors import UserError
+from pipeline.storage import write_manifest
+
+log = logging.getLogger(__name__)
+
+EXAMPLES = 5
+# A row's fate is a reason for dropping it, or the split that it goes to.
+_FATES = ("train", *CURES, "valid", "test")
+_TRAIN = CODES["kept"]
+
+Fates = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class TrainingText:
+    name: str
+    records: Iterable[Record]
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Request:
+    source: str
+    target: str
+    train: Sequence[TrainingText]
+    supplied: Mapping[str, Mapping[str, Rows]]  # "valid" and "test", each with its sets by name
+    held_out_pairs: Mapping[str, int | None]
+    cleaning: Cleaning
+    synthetic: bool = False
+
+
+def prepare_corpus(request: Request, folder: Path) -> dict[str, Any]:
+    """Writes the prepared corpus into `folder`, and returns its counts."""
+    rules = PairRules(request.cleaning, request.source, request.target)
+    rows = [row for sets in request.supplied.values() for rows in sets.values() for row in rows]
+    forbidden = Forbidden(
+        {loose_key(row[0]) for row in rows},
+        {loose_key(reference) for row in rows for reference in row[1:] if reference},
+    )
+    with TemporaryFile("w+", encoding="utf-8", newline="\n", dir=folder) as spool:
+        surveys = [
+            survey_corpus(text.name, text.records, request.cleaning, rules, forbidden, spool)
+            for text in request.train
+        ]
+        warnings = _warn(request, surveys)
+        fates = _clean(request, surveys)
+        _split(request, surveys, fates)
+        parts = np.split(fates, np.cumsum([len(survey.verdicts) for survey in surveys])[:-1])
+        spool.seek(0)
+        examples = _write(request, parts, spool, folder)
+
+    tally = Counter(dict(zip(_FATES, np.bincount(fates).tolist(), strict=False)))
+    manifest: dict[str, Any] = {"source": request.source, "target": request.target}
+    manifest["train"] = [
+        {"name": text.name, "pairs": int((part == _TRAIN).sum()), "weight": text.weight}
+        for text, part in zip(request.train, parts, strict=True)
+    ]
+    for split, sets in request.supplied.items():
+        sizes = {name: len(rows) for name, rows in sets.items()} or {"held out": tally[split]}
+        manifest[split] = [{"name": name, "pairs": pairs} for name, pairs in sizes.items()]
+    manifest |= {"synthetic": request.synthetic, "warnings": warnings, "examples": examples}
+    manifest["lengths"] = _describe_lengths(surveys, fates)
+    write_manifest(folder / MANIFEST_FILE, FORMAT_VERSION, manifest)
+    dropped = {reason: tally[reason] for reason in CURES}
+    return {
+        "read": len(fates),
+        "kept": len(fates) - sum(dropped.values()),
+        "dropped": dropped,
+        "skipped": dict(sum((survey.skipped for survey in surveys), Counter[str]())),
+        **{s: sum(part["pairs"] for part in manifest[s]) for s in ("train", "valid", "test")},
+    }
+
+
+def _joined(surveys: Sequence[Survey], field: str) -> NDArray[Any]:
+    return np.concatenate([getattr(survey, field) for survey in surveys])
+
+
+def _warn(request: Request, surveys: Sequence[Survey]) -> list[str]:
+    named = {text.name: survey for text, survey in zip(request.train, surveys, strict=True)}
+    warnings = [
+        f"{name} seems to slip near line or pair {survey.slip[0] + 1}: from there, each source "
+        f"fits the target {abs(survey.slip[1])} {'later' if survey.slip[1] > 0 else 'earlier'}."
+        for name, survey in named.items()
+        if survey.slip
+    ]
+    largest_first = sorted(named, key=lambda name: -len(named[name].verdicts))
+    samples = {name: named[name].sample for name in largest_first}
+    for sets in request.supplied.values():
+        samples |= {n: [Pair(*row[:2]) for row in rows[:SAMPLE_PAIRS]] for n, rows in sets.items()}
+    warnings += [
+        f"{name} seems to have source and target swapped, compared with {reference}."
+        for name, reference in find_swaps(samples)
+    ]
+    for warning in warnings:
+        log.warning(warning)
+    return warnings
+
+
+def _clean(request: Request, surveys: Sequence[Survey]) -> Fates:
+    for text, survey in zip(request.train, surveys, strict=True):
+        if len(survey.verdicts) == 0:
+            raise UserError(f"{text.name} holds no pairs. `nmtflow corpus` shows how it is read.")
+    fates: Fates = _joined(surveys, "verdicts")
+    if request.cleaning.duplicates:
+        kept = np.flatnonzero(fates == _TRAIN)
+        _, first = np.unique(_joined(surveys, "pair_keys")[kept], return_index=True)
+        fates[np.delete(kept, first)] = CODES["duplicate"]
+    dropped = np.bincount(fates, minlength=len(REASONS))[1:]
+    if dropped.sum() > request.cleaning.max_dropped_share * len(fates) or fates.all():
+        worst = REASONS[1 + int(dropped.argmax())]
+        raise UserError(
+            f"Cleaning would drop {dropped.sum():,} of {len(fates):,} pairs, {dropped.max():,} of "
+            f"them by the rule {worst}. {CURES[worst]}"
+        )
+    return fates
+
+
+def _split(request: Request, surveys: Sequence[Survey], fates: Fates) -> None:
+    keys, usable = _joined(surveys, "source_keys"), int((fates == _TRAIN).sum())
+    for split in ("test", "valid"):
+        if not request.supplied[split]:
+            pairs = request.held_out_pairs[split] or default_held_out(usable)
+            fates[hold_out(keys, fates == _TRAIN, pairs)] = _FATES.index(split)
+    if not (fates == _TRAIN).any():
+        raise UserError("Nothing is left to train on. Add text, or give validation and test files.")
+
+
+def _write(
+    request: Request, parts: Sequence[Fates], spool: IO[str], folder: Path
+) -> dict[str, list[dict[str, Any]]]:
+    """Returns the first few pairs that each rule dropped."""
+    examples: dict[str, list[dict[str, Any]]] = {}
+    with ExitStack() as stack:
+        names = {split: f"{split}.tsv" for split in ("train", "valid", "test")}
+        files = {
+            key: stack.enter_context((folder / name).open("w", encoding="utf-8", newline="\n"))
+            for key, name in (names | {"dropped": "dropped.jsonl"}).items()
+        }
+        for split, sets in request.supplied.items():
+            files[split].writelines("\t".join(row) + "\n" for rows in sets.values() for row in rows)
+        for text, part in zip(request.train, parts, strict=True):
+            for number, (code, line) in enumerate(zip(part.tobytes(), spool, strict=False), 1):
+                if (fate := _FATES[code]) in names:
+                    files[fate].write(line)
+                    continue
+                source, target = line[:-1].split("\t")
+                entry = {"reason": fate, "corpus": text.name, "pair": number}
+                entry |= {"source": source, "target": target}
+                files["dropped"].write(json.dumps(entry, ensure_ascii=False) + "\n")
+                if len(examples.setdefault(fate, [])) < EXAMPLES:
+                    examples[fate].append(entry | {"source": source[:300], "target": target[:300]})
+    return examples
+
+
+def _describe_lengths(surveys: Sequence[Survey], fates: Fates) -> dict[str, Any]:
+    sides = {s: _joined(surveys, f"{s}_lengths")[fates == _TRAIN] for s in ("source", "target")}
+    longest = max(np.percentile(lengths, 99.5) for lengths in sides.values())
+    edges = np.arange(41) * (longest // 40 + 1)
+    return {
+        "characters": sum(int(lengths.sum(dtype=np.int64)) for lengths in sides.values()),
+        "edges": edges.tolist(),
+        **{s: np.histogram(n.clip(max=edges[-1]), edges)[0].tolist() for s, n in sides.items()},
+    }

@@ -1,0 +1,60 @@
+"""The prepared corpus on disk: train.tsv, valid.tsv, test.tsv, dropped.jsonl and a manifest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from pipeline.storage import read_manifest
+
+MANIFEST_FILE = "corpus.json"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    sources: list[str]
+    references: list[list[str]]  # one whole list of lines for each reference translation
+
+    def __getitem__(self, rows: slice) -> "HeldOut":
+        return HeldOut(self.sources[rows], [lines[rows] for lines in self.references])
+
+    @classmethod
+    def read(cls, path: Path) -> "HeldOut":
+        sources, *references = map(list, zip(*read_rows(path), strict=True))
+        return cls(sources, references)
+
+    def fingerprint(self) -> str:
+        """Scores can be compared only where this is the same."""
+        lines = (line for side in (self.sources, *self.references) for line in side)
+        return sha256("\n".join(lines).encode()).hexdigest()[:16]
+
+
+class PreparedCorpus:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest: dict[str, Any] = read_manifest(folder / MANIFEST_FILE, FORMAT_VERSION)
+        self.source: str = self.manifest["source"]
+        self.target: str = self.manifest["target"]
+        self.synthetic: bool = self.manifest["synthetic"]
+
+    def training_rows(self) -> Iterator[list[str]]:
+        return read_rows(self.folder / "train.tsv")
+
+    def held_out(self, split: str) -> HeldOut:
+        return HeldOut.read(self.folder / f"{split}.tsv")
+
+    def named_rows(self, split: str) -> dict[str, slice]:
+        """Where each of a split's corpora lies in its file."""
+        rows, first = {}, 0
+        for part in self.manifest[split]:
+            rows[part["name"]] = slice(first, first + part["pairs"])
+            first += part["pairs"]
+        return rows
+
+
+def read_rows(path: Path) -> Iterator[list[str]]:
+    with path.open(encoding="utf-8", newline="\n") as file:
+        for line in file:
+            yield line[:-1].split("\t")

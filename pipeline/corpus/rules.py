@@ -1,0 +1,105 @@
+"""Why a training pair is dropped."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from pipeline import languages
+from pipeline.corpus.records import Pair
+from pipeline.errors import UserError
+
+Lengths = NDArray[np.uint32]
+
+# Each reason, with what to do if it drops too much.
+CURES = {
+    "empty": "Check that the right columns are read (`nmtflow corpus`), or set cleaning.empty=false.",
+    "too_long": "Split paragraphs into sentences, or raise cleaning.max_characters (0 is off).",
+    "untranslated": "Check that the two sides differ, or set cleaning.untranslated=false.",
+    "wrong_script": "Check the languages and their order, name the script (as in sr-Latn), "
+    "or set cleaning.wrong_script=false.",
+    "length_ratio": "Check that the files are aligned, or raise cleaning.max_ratio (0 is off).",
+    "duplicate": "Set cleaning.duplicates=false to keep them, or raise cleaning.max_dropped_share.",
+    "in_held_out": "The validation or test set overlaps the training text; give separate ones.",
+}
+REASONS = ("kept", *CURES)
+CODES = {reason: code for code, reason in enumerate(REASONS)}
+
+# ISO 15924 codes that Unicode knows as several scripts, or by another name.
+_UNICODE_SCRIPTS = {
+    "Hans": ["Hani"],
+    "Hant": ["Hani"],
+    "Jpan": ["Hani", "Hira", "Kana"],
+    "Kore": ["Hang", "Hani"],
+    "Aran": ["Arab"],
+}
+_LETTER = regex.compile(r"\p{L}")
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    empty: bool = True
+    max_characters: int = 1000
+    untranslated: bool = True
+    wrong_script: bool = True
+    max_ratio: float = 3.0
+    duplicates: bool = True
+    max_dropped_share: float = 0.5
+
+
+class Script:
+    def __init__(self, language: str) -> None:
+        code = languages.script(language)
+        own = "".join(rf"\p{{scx={name}}}" for name in _UNICODE_SCRIPTS.get(code, [code]))
+        self._latin = code == "Latn"
+        try:
+            self._own = regex.compile(rf"(?V1)[\p{{L}}&&[{own}]]")
+        except regex.error:
+            raise UserError(f"Unknown script {code}. Set cleaning.wrong_script=false.") from None
+        # Latin letters are not foreign: names and units bring them into every language.
+        self._foreign = regex.compile(rf"(?V1)[\p{{L}}--[{own}\p{{Latin}}\p{{Common}}]]")
+
+    def is_wrong(self, text: str) -> bool:
+        if self._latin and text.isascii():
+            return False
+        if not self._own.search(text):
+            return bool(_LETTER.search(text))
+        return len(foreign := self._foreign.findall(text)) > 0 and len(foreign) > len(
+            self._own.findall(text)
+        )
+
+
+class PairRules:
+    """The rules that need nothing but the pair itself."""
+
+    def __init__(self, cleaning: Cleaning, source: str, target: str) -> None:
+        self._cleaning = cleaning
+        self._scripts = (Script(source), Script(target)) if cleaning.wrong_script else ()
+
+    def verdict(self, pair: Pair) -> str:
+        cleaning, (source, target) = self._cleaning, pair
+        if cleaning.empty and not (source and target):
+            return "empty"
+        if 0 < cleaning.max_characters < max(len(source), len(target)):
+            return "too_long"
+        if (
+            cleaning.untranslated
+            and source.casefold() == target.casefold()
+            and _LETTER.search(source)
+        ):
+            return "untranslated"
+        if any(map(Script.is_wrong, self._scripts, pair)):
+            return "wrong_script"
+        return "kept"
+
+
+def relative_lengths(source: Lengths, target: Lengths) -> tuple[NDArray[np.float32], ...]:
+    """Log lengths on one scale, by this corpus's own typical ratio, which is fair to any script."""
+    filled = (source > 0) & (target > 0)
+    if not filled.any():
+        return np.zeros(len(source), np.float32), np.zeros(len(source), np.float32)
+    ratio = np.median(target[filled] / source[filled])
+    # Short sentences vary more, so both sides get some slack.
+    slack = 0.25 * np.median(source[filled]) + 1
+    return tuple(np.log(side + slack, dtype=np.float32) for side in (source, target / ratio))

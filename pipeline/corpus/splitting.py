@@ -1,0 +1,31 @@
+"""Holding out validation and test pairs, by source sentence."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.errors import UserError
+
+MIN_SOURCES = 10
+
+
+def default_held_out(pairs: int) -> int:
+    return min(2000, max(1, pairs // 20))
+
+
+def hold_out(
+    source_keys: NDArray[np.uint64], available: NDArray[np.bool_], pairs: int
+) -> NDArray[np.bool_]:
+    """About `pairs` of the available rows, with every translation of each chosen source.
+
+    Keys are hashes, so the lowest are a random sample that no seed or order of rows changes.
+    """
+    keys = source_keys[available]
+    if len(np.unique(keys[:100_000])) < MIN_SOURCES or 2 * pairs > len(keys):
+        raise UserError(
+            f"{len(keys)} usable pairs are too few to hold {pairs} out. Add text, lower "
+            "data.valid_pairs and data.test_pairs, or give validation and test files."
+        )
+    chosen: NDArray[np.bool_] = available & (
+        source_keys <= np.partition(keys, pairs - 1)[pairs - 1]
+    )
+    return chosen

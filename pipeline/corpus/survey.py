@@ -1,0 +1,89 @@
+"""The first pass over a training corpus: text goes to a spool file, a few numbers stay in memory."""
+
+import logging
+from array import array
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.corpus.diagnostics import SAMPLE_PAIRS, find_slip
+from pipeline.corpus.keys import exact_key, loose_key
+from pipeline.corpus.records import Pair, Record, Skipped
+from pipeline.corpus.rules import CODES, Cleaning, Lengths, PairRules, relative_lengths
+
+log = logging.getLogger(__name__)
+
+PROGRESS_PAIRS = 250_000
+
+
+@dataclass
+class Survey:
+    """One entry a pair in each array."""
+
+    verdicts: NDArray[np.uint8]
+    source_keys: NDArray[np.uint64]
+    pair_keys: NDArray[np.uint64]
+    source_lengths: Lengths
+    target_lengths: Lengths
+    skipped: Counter[str]
+    sample: list[Pair]
+    slip: tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class Forbidden:
+    """The loose keys of the validation and test sentences."""
+
+    sources: set[int]
+    targets: set[int]
+
+
+def survey_corpus(
+    name: str,
+    records: Iterable[Record],
+    cleaning: Cleaning,
+    rules: PairRules,
+    forbidden: Forbidden,
+    spool: IO[str],
+) -> Survey:
+    verdicts, keys, lengths = array("B"), array("Q"), array("I")
+    skipped: Counter[str] = Counter()
+    sample = []
+    for record in records:
+        if isinstance(record, Skipped):
+            skipped[record.reason] += 1
+            continue
+        source, target = record
+        line, source_key, verdict = (
+            f"{source}\t{target}\n",
+            loose_key(source),
+            rules.verdict(record),
+        )
+        if verdict == "kept" and forbidden.sources:
+            leaks = source_key in forbidden.sources or loose_key(target) in forbidden.targets
+            verdict = "in_held_out" if leaks else verdict
+        spool.write(line)
+        verdicts.append(CODES[verdict])
+        keys.extend((source_key, exact_key(line)))
+        lengths.extend((len(source), len(target)))
+        if len(sample) < SAMPLE_PAIRS:
+            sample.append(record)
+        if len(verdicts) % PROGRESS_PAIRS == 0:
+            log.info("%s: %s pairs read", name, f"{len(verdicts):,}")
+
+    codes = np.frombuffer(verdicts, np.uint8)
+    source_keys, pair_keys = np.frombuffer(keys, np.uint64).reshape(-1, 2).T
+    source_lengths, target_lengths = np.frombuffer(lengths, np.uint32).reshape(-1, 2).T
+    relative = relative_lengths(source_lengths, target_lengths)
+    if cleaning.max_ratio:
+        lopsided = np.abs(relative[0] - relative[1]) > np.log(cleaning.max_ratio)
+        filled = (source_lengths > 0) & (target_lengths > 0)
+        codes[lopsided & filled & (codes == CODES["kept"])] = CODES["length_ratio"]
+    slip = find_slip(*relative)
+    return Survey(
+        codes, source_keys, pair_keys, source_lengths, target_lengths, skipped, sample, slip
+    )

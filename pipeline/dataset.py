@@ -1,0 +1,81 @@
+"""Token ids on disk: one flat array and one array of offsets for each side."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.storage import read_manifest, write_manifest
+
+FORMAT_VERSION = 1
+SIDES = ("source", "target")
+
+Ids = NDArray[np.int64]
+EncodedPair = tuple[Sequence[int], Sequence[int]]
+
+
+class Dataset:
+    """Each sentence ends with its end-of-sentence id. A part is one corpus, with its weight."""
+
+    def __init__(self, folder: Path) -> None:
+        manifest = read_manifest(folder / "dataset.json", FORMAT_VERSION)
+        self._folder = folder
+        self._id_type = manifest["id_type"]
+        self.parts: list[tuple[int, float]] = [tuple(part) for part in manifest["parts"]]
+        self.longest: dict[str, int] = manifest["longest"]
+        self.tokens: dict[str, int] = manifest["tokens"]
+
+    def __len__(self) -> int:
+        return sum(pairs for pairs, _ in self.parts)
+
+    def lengths(self, side: str, rows: Ids) -> Ids:
+        offsets = self._map(f"{side}.offsets", "<i8")
+        return offsets[rows + 1] - offsets[rows]
+
+    def read(self, side: str, rows: Ids) -> tuple[Ids, Ids]:
+        """The sentences in `rows` end to end, and their lengths."""
+        starts, lengths = self._map(f"{side}.offsets", "<i8")[rows], self.lengths(side, rows)
+        places = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(
+            lengths.sum()
+        )
+        return self._map(f"{side}.ids", self._id_type)[places].astype(np.int64), lengths
+
+    def _map(self, name: str, dtype: str) -> Ids:
+        # Mapped for one read at a time, so the corpus stays in the page cache, not in the process.
+        return np.asarray(np.memmap(self._folder / name, dtype, mode="r"))
+
+
+def write_dataset(
+    folder: Path,
+    parts: Iterable[tuple[Iterable[Sequence[EncodedPair]], float]],
+    vocab_size: int,
+    end_id: int,
+) -> Dataset:
+    """Each part is a stream of chunks of pairs, and a weight."""
+    id_type = "<u2" if vocab_size <= 1 << 16 else "<u4"
+    tokens, longest, sizes = dict.fromkeys(SIDES, 0), dict.fromkeys(SIDES, 0), []
+    with ExitStack() as files:
+        ids = {side: files.enter_context((folder / f"{side}.ids").open("wb")) for side in SIDES}
+        ends = {
+            side: files.enter_context((folder / f"{side}.offsets").open("wb")) for side in SIDES
+        }
+        for file in ends.values():
+            file.write(bytes(8))
+        for chunks, weight in parts:
+            pairs = 0
+            for chunk in filter(None, chunks):
+                pairs += len(chunk)
+                for side, sentences in zip(SIDES, zip(*chunk, strict=True), strict=True):
+                    lengths = np.fromiter(map(len, sentences), "<i8")
+                    flat = np.fromiter(chain.from_iterable(sentences), id_type)
+                    ids[side].write(np.insert(flat, lengths.cumsum(), end_id).tobytes())
+                    ends[side].write((tokens[side] + (lengths + 1).cumsum()).tobytes())
+                    tokens[side] += len(flat) + len(sentences)
+                    longest[side] = max(longest[side], int(lengths.max()) + 1)
+            sizes.append((pairs, weight))
+    manifest = {"id_type": id_type, "parts": sizes, "tokens": tokens, "longest": longest}
+    write_manifest(folder / "dataset.json", FORMAT_VERSION, manifest)
+    return Dataset(folder)

@@ -1,0 +1,1 @@
+"""The one owner of the device: selection, precision, memory and monitoring."""

@@ -1,0 +1,77 @@
+"""What this machine can train on, how fast, and what to do about it."""
+
+import time
+from typing import Any
+
+import psutil
+import torch
+
+from pipeline.device.memory import MB
+from pipeline.device.names import usable_cores
+from pipeline.device.precision import autocast, usable_precisions
+from pipeline.device.selection import device_name, select_device, synchronize, versions, why_missing
+
+
+def examine() -> dict[str, Any]:
+    missing = {kind: reason for kind in ("cuda", "mps") if (reason := why_missing(kind))}
+    names = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    names += ["cpu"] if "mps" in missing else ["mps", "cpu"]
+    devices = [_describe(torch.device(name)) for name in names]
+    return {
+        "versions": versions(),
+        "selected": str(select_device()),
+        "devices": devices,
+        "missing": missing,
+        "advice": _advise(devices),
+    }
+
+
+def matrix_product_gflops(device: torch.device, precision: str, seconds: float = 0.5) -> float:
+    """The best rate seen in large matrix products: the ceiling for any training here."""
+    size, repeats = {"cpu": (1024, 1), "mps": (2048, 4), "cuda": (8192, 4)}[device.type]
+    matrix = torch.randn(size, size, device=device)
+    best, deadline = float("inf"), time.perf_counter() + seconds
+    with autocast(device, precision):
+        matrix = matrix @ matrix / size  # warms up, and gives the matrix the precision's type
+        while best == float("inf") or time.perf_counter() < deadline:
+            synchronize(device)
+            started = time.perf_counter()
+            for _ in range(repeats):
+                torch.mm(matrix, matrix)
+            synchronize(device)
+            best = min(best, (time.perf_counter() - started) / repeats)
+    return 2 * size**3 / best / 1e9
+
+
+def _describe(device: torch.device) -> dict[str, Any]:
+    if device.type == "cuda":
+        free, total = torch.cuda.mem_get_info(device)
+    else:
+        free, total = psutil.virtual_memory().available, psutil.virtual_memory().total
+    precisions = usable_precisions(device)
+    return {
+        "device": str(device),
+        "name": device_name(device),
+        "memory_mb": round(total / MB),
+        "free_memory_mb": round(free / MB),
+        "precisions": precisions,
+        "gflops": round(matrix_product_gflops(device, precisions[0]), 1),
+    }
+
+
+def _advise(devices: list[dict[str, Any]]) -> list[str]:
+    gpus = [device for device in devices if device["device"].startswith("cuda")]
+    advice = []
+    if len(devices) == 1:
+        advice.append(
+            f"Training will use {usable_cores()} CPU cores. That suits the sizes tiny and small, "
+            "and corpora up to a few hundred thousand pairs; beyond that, use a GPU."
+        )
+    if len(gpus) > 1:
+        advice.append(f"Set runtime.processes to {len(gpus)} to train on every GPU.")
+    for gpu in gpus:
+        if gpu["free_memory_mb"] < 0.8 * gpu["memory_mb"]:
+            advice.append(f"Another program is using {gpu['device']}; nvidia-smi shows which.")
+        if "bf16" not in gpu["precisions"]:
+            advice.append(f"{gpu['device']} has no bf16, so it trains in fp16 with loss scaling.")
+    return advice or [f"Ready to train on {devices[0]['name']}."]

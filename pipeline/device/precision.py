@@ -1,0 +1,40 @@
+"""Mixed precision: bf16 where the GPU has it, else fp16 with loss scaling."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+
+from pipeline.errors import UserError
+
+_HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def usable_precisions(device: torch.device) -> list[str]:
+    """Best first. A CPU can emulate the half types, at a fraction of its float32 speed."""
+    if device.type == "cuda":
+        native_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return ["bf16", "fp16", "fp32"] if native_bf16 else ["fp16", "fp32"]
+    return ["fp32", "bf16", "fp16"] if device.type == "cpu" else ["fp32"]
+
+
+def select_precision(device: torch.device, name: str = "auto", tf32: bool = True) -> str:
+    usable = usable_precisions(device)
+    if name != "auto" and name not in usable:
+        raise UserError(f"{device} cannot run {name}. Set runtime.precision to one of {usable}.")
+    if device.type == "cuda":
+        torch.set_float32_matmul_precision("high" if tf32 else "highest")
+    return usable[0] if name == "auto" else name
+
+
+def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:
+    if precision == "fp32":
+        return nullcontext()
+    return torch.autocast(device.type, _HALF_TYPES[precision])
+
+
+def compute_type(device: torch.device) -> torch.dtype:
+    """The type that matrix products run in right now."""
+    if torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type):
+        return torch.get_autocast_dtype(device.type)
+    return torch.float32

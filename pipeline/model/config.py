@@ -1,0 +1,72 @@
+"""What a model is, in plain values. Importing this does not import torch."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pipeline.errors import UserError
+from pipeline.storage import read_manifest, write_manifest
+
+CONFIG_FILE = "nmtflow.json"
+FORMAT_VERSION = 1
+
+Size = Literal["tiny", "small", "medium", "base", "big"]
+
+
+class Shape(NamedTuple):
+    encoder_layers: int
+    decoder_layers: int
+    width: int
+    feed_forward: int
+    heads: int
+
+
+SHAPES: dict[Size, Shape] = {
+    "tiny": Shape(3, 2, 128, 512, 4),
+    "small": Shape(3, 3, 256, 1024, 4),
+    "medium": Shape(6, 3, 384, 1536, 6),
+    "base": Shape(6, 6, 512, 2048, 8),
+    "big": Shape(6, 6, 1024, 4096, 16),
+}
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    encoder_layers: int
+    decoder_layers: int
+    width: int
+    feed_forward: int
+    heads: int
+    vocab_size: int
+    start_id: int = 1
+    end_id: int = 2
+    max_positions: int = 512
+    # OPUS-MT models differ from ours in these three.
+    pre_norm: bool = True
+    biases: bool = False
+    activation: Literal["relu", "swish"] = "relu"
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """The manifest of a model folder, trained or exported."""
+
+    engine: Literal["torch", "ctranslate2", "onnx"]
+    source: str
+    target: str
+    # A model translates badly beyond the lengths it saw, so longer input is split.
+    max_source_tokens: int
+    config: ModelConfig
+
+    def save(self, folder: Path) -> None:
+        write_manifest(folder / CONFIG_FILE, FORMAT_VERSION, asdict(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "ModelInfo":
+        if not (folder / CONFIG_FILE).is_file():
+            raise UserError(
+                f"No model in {folder}: it has no {CONFIG_FILE}. Train one with `nmtflow run`, "
+                "or name a folder such as artifacts/export."
+            )
+        fields = read_manifest(folder / CONFIG_FILE, FORMAT_VERSION)
+        return cls(**{**fields, "config": ModelConfig(**fields["config"])})

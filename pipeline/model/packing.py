@@ -1,0 +1,44 @@
+"""Sentences laid end to end, so that only attention ever sees padding."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Ids = NDArray[np.int64]
+
+
+class Packed(NamedTuple):
+    tokens: Tensor  # [tokens]
+    positions: Tensor  # [tokens], each token's place in its sentence
+    slots: Tensor  # [tokens], each token's place in the flattened grid
+    mask: Tensor  # [sentences, longest], the grid; nonzero where it holds a token
+
+    def pad(self, flat: Tensor) -> Tensor:
+        """[tokens, channels] to [sentences, longest, channels]."""
+        sentences, longest = self.mask.shape
+        grid = flat.new_zeros(sentences * longest, flat.shape[1])
+        return grid.index_copy_(0, self.slots, flat).view(sentences, longest, -1)
+
+    def unpad(self, grid: Tensor) -> Tensor:
+        """[sentences, longest, channels] to [tokens, channels]."""
+        return grid.flatten(0, 1).index_select(0, self.slots)
+
+    def key_mask(self) -> Tensor:
+        return self.mask.bool()[:, None, None, :]
+
+
+def pack(tokens: Ids, lengths: Ids) -> Packed:
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    slots = np.flatnonzero(mask)
+    arrays = (tokens, slots % mask.shape[1], slots, mask)
+    return Packed(*(torch.from_numpy(array.astype(np.int64, copy=False)) for array in arrays))
+
+
+def pack_sentences(sentences: Sequence[Sequence[int]]) -> Packed:
+    tokens = np.fromiter(chain.from_iterable(sentences), np.int64)
+    return pack(tokens, np.array([len(sentence) for sentence in sentences]))

@@ -1,0 +1,224 @@
+"""The settings in params.yaml. An unknown key or an impossible value is an error."""
+
+import codecs
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from pipeline import languages
+from pipeline.device.names import parse_device_name
+from pipeline.errors import UserError
+from pipeline.model.config import SHAPES, Size
+
+FORMAT_VERSION = 1
+
+Value = TypeVar("Value")
+# `auto` becomes None, which plan.py replaces with a choice that suits the corpus.
+Auto = Annotated[Value | None, BeforeValidator(lambda value: None if value == "auto" else value)]
+Share = Annotated[float, Field(ge=0, le=0.9)]
+
+
+def _accepted_by(check: Any) -> AfterValidator:
+    def validate(value: str) -> str:
+        try:
+            check(value)
+        except (UserError, LookupError) as error:
+            raise ValueError(str(error)) from None
+        return value
+
+    return AfterValidator(validate)
+
+
+Language = Annotated[str, _accepted_by(languages.require)]
+Encoding = Annotated[str, _accepted_by(codecs.lookup)]
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else [] if value is None else value
+
+
+Files = Annotated[list[str], BeforeValidator(_as_list)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class CorpusEntry(Section):
+    files: Annotated[Files, Field(min_length=1)]
+    encoding: Encoding | None = None
+
+
+class TrainEntry(CorpusEntry):
+    weight: Annotated[float, Field(gt=0, le=1000)] = 1.0
+
+
+class HeldOutEntry(CorpusEntry):
+    name: str | None = None
+    references: Files = []
+
+
+def _gather_bare_files(entries: object) -> object:
+    """Bare file names form one entry, within which aligned files find their partners."""
+    if not isinstance(entries := _as_list(entries), list):
+        return entries
+    bare = [entry for entry in entries if isinstance(entry, str)]
+    return [{"files": bare}] * bool(bare) + [e for e in entries if not isinstance(e, str)]
+
+
+Entries = Annotated[list[Value], BeforeValidator(_gather_bare_files)]
+
+
+class Data(Section):
+    source: Language
+    target: Language
+    train: Entries[TrainEntry] = []
+    valid: Entries[HeldOutEntry] = []
+    test: Entries[HeldOutEntry] = []
+    valid_pairs: Auto[PositiveInt] = None
+    test_pairs: Auto[PositiveInt] = None
+    encoding: Encoding = "utf-8"
+    sample_pairs: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.train) == bool(self.sample_pairs):
+            raise ValueError(
+                "list files in data.train and set data.sample_pairs to 0, or the reverse"
+            )
+        if self.sample_pairs and (self.source, self.target) != ("en", "de"):
+            raise ValueError("the built-in sample is from en to de")
+        if languages.parse(self.source) == languages.parse(self.target):
+            raise ValueError("data.source and data.target must differ")
+        return self
+
+
+class Cleaning(Section):
+    empty: bool = True
+    max_characters: NonNegativeInt = 1000
+    untranslated: bool = True
+    wrong_script: bool = True
+    max_ratio: NonNegativeFloat = 3.0
+    duplicates: bool = True
+    max_dropped_share: Annotated[float, Field(ge=0, le=1)] = 0.5
+
+
+class Tokenizer(Section):
+    vocab_size: Auto[Annotated[int, Field(ge=300, le=256_000)]] = None
+    max_tokens: Annotated[int, Field(ge=8, le=512)] = 256
+
+
+class Model(Section):
+    size: Auto[Size] = None
+    encoder_layers: Auto[PositiveInt] = None
+    decoder_layers: Auto[PositiveInt] = None
+    width: Auto[Annotated[int, Field(gt=0, multiple_of=2)]] = None
+    feed_forward: Auto[PositiveInt] = None
+    heads: Auto[PositiveInt] = None
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        shape = SHAPES[self.size or "tiny"]
+        width, heads = self.width or shape.width, self.heads or shape.heads
+        if width % heads:
+            raise ValueError(f"model.heads ({heads}) must divide model.width ({width})")
+        return self
+
+
+class Train(Section):
+    max_steps: Auto[PositiveInt] = None
+    max_minutes: PositiveFloat | None = None
+    batch_tokens: Auto[PositiveInt] = None
+    optimizer: Literal["muon", "adamw"] = "muon"
+    learning_rate: Auto[PositiveFloat] = None
+    warmup_steps: Auto[NonNegativeInt] = None
+    weight_decay: Share = 0.05
+    dropout: Auto[Share] = None
+    label_smoothing: Share = 0.1
+    clip_norm: NonNegativeFloat = 1.0
+    validate_every: Auto[PositiveInt] = None
+    patience: NonNegativeInt = 5
+
+
+class Evaluate(Section):
+    beam: Annotated[int, Field(ge=1, le=64)] = 5
+
+
+class Export(Section):
+    max_bleu_drop: NonNegativeFloat = 1.0
+
+
+class Runtime(Section):
+    device: Annotated[str, _accepted_by(parse_device_name)] = "auto"
+    precision: Literal["auto", "bf16", "fp16", "fp32"] = "auto"
+    tf32: bool = True
+    threads: Auto[PositiveInt] = None
+    micro_batch_tokens: Auto[PositiveInt] = None
+    processes: PositiveInt = 1
+    nodes: PositiveInt = 1
+    node_rank: NonNegativeInt = 0
+    master_address: Annotated[str, Field(pattern=r"^.+:\d{1,5}$")] = "127.0.0.1:29500"
+
+    @model_validator(mode="after")
+    def _rank_is_a_node(self) -> Self:
+        if self.node_rank >= self.nodes:
+            raise ValueError("runtime.node_rank counts from 0 and must be below runtime.nodes")
+        return self
+
+
+class Params(Section):
+    format_version: Annotated[int, Field(ge=1, le=FORMAT_VERSION)] = FORMAT_VERSION
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
+    data: Data
+    cleaning: Cleaning = Cleaning()
+    tokenizer: Tokenizer = Tokenizer()
+    model: Model = Model()
+    train: Train = Train()
+    evaluate: Evaluate = Evaluate()
+    export: Export = Export()
+    runtime: Runtime = Runtime()
+
+
+def validate_params(content: object) -> Params:
+    try:
+        return Params.model_validate(content)
+    except ValidationError as error:
+        problems = "\n".join(map(_explain, error.errors()[:5]))
+        raise UserError(f"params.yaml: {problems}") from None
+
+
+def flatten_settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from flatten_settings(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    key = ".".join(map(str, problem["loc"])) or "the file"
+    if problem["type"] == "extra_forbidden":
+        defaults = Params(data=Data(source="en", target="de", sample_pairs=1)).model_dump()
+        known = [*defaults, *dict(flatten_settings(defaults))]
+        close = get_close_matches(key, known, n=1)
+        return f"unknown setting {key}." + (f" Did you mean {close[0]}?" if close else "")
+    if problem["type"] == "missing":
+        return f"{key} is missing."
+    if problem["type"] == "value_error":
+        return f"{key}: {str(problem['ctx']['error']).rstrip('.')}."
+    reason = problem["msg"].replace("Input", "it").partition(" or instance of")[0]
+    return f"{key} is {problem['input']!r}, but {reason[0].lower()}{reason[1:]}."

@@ -1,0 +1,1 @@
+"""A project folder: its layout, its settings file, and making a new one."""

@@ -1,0 +1,119 @@
+"""Making a project folder: git, DVC, the graph, the settings and the data."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml.comments import CommentedSeq
+
+from pipeline.corpus.discovery import group_files
+from pipeline.corpus.records import plain_name
+from pipeline.errors import UserError
+from pipeline.project import layout
+from pipeline.project.recipes import fetch_recipe_data, recipe_document
+from pipeline.project.settings import assign, check_document, read_yaml, write_yaml
+
+GIT_IGNORE = "/artifacts/\n/metrics/\n/dvc_plots/\n/.nmtflow/\n/mlflow.db*\n/mlartifacts/\n"
+DATA_NOTE = (
+    "Corpus files go here, so that DVC notices when they change. List them in params.yaml.\n"
+)
+
+
+def create_from_recipe(
+    folder: Path, recipe: str, data_dir: Path | None, settings: Mapping[str, Any]
+) -> None:
+    document = recipe_document(recipe)
+    assign(document, settings)
+    _create(folder, document, lambda data: fetch_recipe_data(recipe, data_dir, data))
+
+
+def create_from_files(
+    folder: Path,
+    source: str,
+    target: str,
+    splits: Mapping[str, Sequence[Path]],
+    settings: Mapping[str, Any],
+) -> None:
+    document, copies = recipe_document(None), dict[Path, Path]()
+    assign(document, {"data.source": source, "data.target": target})
+    for split, paths in splits.items():
+        entries = CommentedSeq()
+        entries.fa.set_flow_style()
+        for group in group_files(paths, source, target):
+            names = _free_names(group, source, target, copies)
+            copies |= dict(zip(names, group, strict=True))
+            listed = [str(layout.DATA / name) for name in names]
+            entries.append(listed[0] if len(listed) == 1 else {"files": listed})
+        assign(document, {f"data.{split}": entries})
+    assign(document, settings)
+
+    def copy_data(data: Path) -> None:
+        for name, original in copies.items():
+            (data / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(original, data / name)
+
+    _create(folder, document, copy_data)
+
+
+def _free_names(
+    group: Sequence[Path], source: str, target: str, taken: Mapping[Path, Path]
+) -> list[Path]:
+    names = [Path(path.name) for path in group]
+    if len({plain_name(name) for name in names}) < len(names):  # told apart by their folders
+        names = [Path(side, name) for side, name in zip((source, target), names, strict=True)]
+    return [Path(str(len(taken)), name) for name in names] if taken.keys() & names else names
+
+
+def _create(folder: Path, document: Any, add_data: Callable[[Path], None]) -> None:
+    check_document(document)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} exists and is not an empty folder. Choose another name.")
+    if not shutil.which("git"):
+        raise UserError("git is not installed, and DVC needs it. Install git.")
+    existed = folder.exists()
+    (folder / layout.DATA).mkdir(parents=True)
+    try:
+        add_data(folder / layout.DATA)
+        (folder / layout.DATA / "README.txt").write_text(DATA_NOTE)
+        (folder / ".gitignore").write_text(GIT_IGNORE)
+        write_yaml(folder / layout.PARAMS, document)
+        write_yaml(folder / layout.GRAPH, _graph_without_code())
+        _put_under_version_control(folder)
+    except BaseException:
+        for made in list(folder.iterdir()) if existed else [folder]:
+            shutil.rmtree(made) if made.is_dir() else made.unlink()
+        raise
+
+
+def _graph_without_code() -> Any:
+    """So that upgrading nmtflow never starts days of retraining unasked."""
+    graph = read_yaml(Path(str(files("pipeline.project") / "dvc.yaml")), keep_comments=True)
+    for stage in graph["stages"].values():
+        stage["deps"][:] = [dep for dep in stage["deps"] if not dep.startswith("pipeline/")]
+    return graph
+
+
+def _put_under_version_control(folder: Path) -> None:
+    environment = {**os.environ, "DVC_NO_ANALYTICS": "1"}
+
+    def succeeds(*command: str, required: bool = True) -> bool:
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        if done.returncode and required:
+            raise UserError(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
+        return done.returncode == 0
+
+    dvc = sys.executable, "-P", "-m", "dvc"
+    succeeds("git", "init")
+    succeeds(*dvc, "init")
+    (folder / ".dvc/config").write_text("[core]\n    analytics = false\n    check_update = false\n")
+    succeeds(*dvc, "add", str(layout.DATA))
+    succeeds("git", "add", "--all")
+    # `dvc exp run` needs one commit, even on a machine where git knows nobody yet.
+    known = succeeds("git", "var", "GIT_COMMITTER_IDENT", required=False)
+    author = [] if known else ["-c", "user.name=nmtflow", "-c", "user.email=nmtflow@localhost"]
+    succeeds("git", *author, "commit", "--message", "Start an nmtflow project")

@@ -1,0 +1,42 @@
+"""Where things are in a project. Stages run with the project as their working directory."""
+
+import os
+from pathlib import Path
+
+from pipeline.errors import UserError
+
+PARAMS = Path("params.yaml")
+GRAPH = Path("dvc.yaml")
+DATA = Path("data")
+CORPUS = Path("artifacts/corpus")
+TOKENIZER = Path("artifacts/tokenizer")
+DATASET = Path("artifacts/dataset")
+MODEL = Path("artifacts/model")
+TRAINING = Path("artifacts/training")
+EVALUATION = Path("artifacts/evaluation")
+EXPORT = Path("artifacts/export")
+REPORT = Path("artifacts/report.html")
+# Untracked working files of this copy of the project.
+SCRATCH = Path(".nmtflow")
+
+
+def metrics_file(stage: str) -> Path:
+    return Path("metrics") / f"{stage}.json"
+
+
+def real_root() -> Path:
+    """The project itself, even in the copy that `dvc exp run --temp` works in and then deletes."""
+    here, root = Path.cwd(), Path(os.environ.get("DVC_ROOT", "."))
+    return root.resolve() if (root / GRAPH).is_file() and here.is_relative_to(root) else here
+
+
+def state_folder() -> Path:
+    return real_root() / SCRATCH
+
+
+def require_project() -> None:
+    if not (PARAMS.is_file() and GRAPH.is_file()):
+        raise UserError(
+            f"{Path.cwd()} is not an nmtflow project: it has no {PARAMS} and {GRAPH}. "
+            "Change to one, or make one with `nmtflow init DIR`."
+        )

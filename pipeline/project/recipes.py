@@ -1,0 +1,54 @@
+"""Recipes: a params.yaml each, laid over the commented defaults, and the files they download."""
+
+import shutil
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import pooch
+
+from pipeline.errors import UserError
+from pipeline.project.settings import overlay, read_yaml
+
+_FOLDER = Path(str(files("pipeline") / "recipes"))
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.yaml") if path.stem != "defaults")
+
+
+def recipe_document(name: str | None) -> Any:
+    document = read_yaml(_FOLDER / "defaults.yaml", keep_comments=True)
+    if name is not None:
+        if name not in recipe_names():
+            raise UserError(
+                f"No recipe is called {name!r}. Choose from {', '.join(recipe_names())}."
+            )
+        overlay(document, read_yaml(_FOLDER / f"{name}.yaml"))
+    return document
+
+
+def fetch_recipe_data(name: str, data_dir: Path | None, destination: Path) -> None:
+    """Variants of a recipe, such as multi30k-best, share its list of downloads."""
+    listing = _FOLDER / f"{name.partition('-')[0]}.downloads"
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        sha256, url = line.split()
+        file_name = url.rpartition("/")[2]
+        if data_dir is None:
+            _download(url, sha256, destination / file_name)
+        elif not (path := data_dir / file_name).is_file():
+            raise UserError(f"{path} does not exist. The {name} recipe needs it from {url}.")
+        elif pooch.file_hash(str(path)) != sha256:
+            raise UserError(f"{path} is not the file at {url}: its SHA-256 differs.")
+        else:
+            shutil.copyfile(path, destination / file_name)
+
+
+def _download(url: str, sha256: str, path: Path) -> None:
+    try:
+        pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"Cannot download {url} ({type(error).__name__}). "
+            "Put the recipe's files in a folder, and name it with --data-dir."
+        ) from None

@@ -1,0 +1,9 @@
+# Multi30k English-German image captions (Elliott et al., 2016), for research and education.
+data:
+  train: [data/train.en.gz, data/train.de.gz]
+  valid: [data/val.en.gz, data/val.de.gz]
+  test: [data/test_2016_flickr.en.gz, data/test_2016_flickr.de.gz]
+model:
+  size: tiny
+train:
+  max_steps: 2400

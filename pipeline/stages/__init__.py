@@ -1,0 +1,1 @@
+"""One file a DVC stage: read params and inputs, call the library, write outputs."""

@@ -1,0 +1,31 @@
+"""What to train, and where. Plain values, so that the trainer needs no pydantic."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    max_steps: int
+    batch_tokens: int = 2048
+    max_minutes: float | None = None
+    optimizer: Literal["muon", "adamw"] = "muon"
+    learning_rate: float = 0.006
+    warmup_steps: int = 60
+    weight_decay: float = 0.05
+    dropout: float = 0.1
+    label_smoothing: float = 0.1
+    clip_norm: float = 1.0
+    validate_every: int = 500
+    patience: int = 5
+    seed: int = 1
+
+
+@dataclass(frozen=True)
+class RuntimeConfig:
+    """None of these changes the effective batch."""
+
+    precision: str = "fp32"
+    micro_batch_tokens: int | None = None
+    profile_trace: Path | None = None

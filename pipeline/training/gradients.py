@@ -1,0 +1,143 @@
+"""The gradient of one effective batch, in whatever pieces this device can hold."""
+
+import logging
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from pipeline.dataset import SIDES, Dataset
+from pipeline.device.memory import Parcel, is_out_of_memory, release_memory
+from pipeline.device.precision import autocast
+from pipeline.errors import UserError
+from pipeline.model.transformer import Transformer
+from pipeline.training.batches import BatchPlan, split_rows
+from pipeline.training.config import RuntimeConfig, TrainingConfig
+from pipeline.training.loader import Batch, collate
+from pipeline.training.loss import smoothed_cross_entropy
+from pipeline.training.team import Team
+
+log = logging.getLogger(__name__)
+
+# A CPU gains nothing from more, and the system kills a process instead of refusing it memory.
+CPU_MICRO_BATCH_TOKENS = 4096
+
+
+class Objective(nn.Module):
+    def __init__(self, model: Transformer, smoothing: float) -> None:
+        super().__init__()
+        self.model, self.smoothing = model, smoothing
+
+    def forward(self, batch: Batch | None) -> Tensor:
+        """The summed loss. Without a batch, a zero that depends on every parameter."""
+        model = self.model
+        if batch is None:
+            return 0 * torch.stack([p.view(-1)[0] for p in model.parameters()]).sum()
+        states = model(batch.source, batch.target)
+        return smoothed_cross_entropy(
+            states, model.embedding.weight, model.output_bias, batch.labels, self.smoothing
+        )
+
+
+class Gradients:
+    def __init__(
+        self,
+        model: Transformer,
+        dataset: Dataset,
+        config: TrainingConfig,
+        runtime: RuntimeConfig,
+        team: Team,
+    ) -> None:
+        self._model, self._dataset, self._team = model, dataset, team
+        self._precision = runtime.precision
+        self._objective = Objective(model, config.label_smoothing)
+        self._shared = None
+        if team.size > 1:
+            self._shared = DistributedDataParallel(self._objective, broadcast_buffers=False)
+        # Twice the share, because this counts padding, and the longer side.
+        whole_share = 2 * config.batch_tokens // team.size
+        on_cpu = model.device.type == "cpu"
+        limit = runtime.micro_batch_tokens or (CPU_MICRO_BATCH_TOKENS if on_cpu else whole_share)
+        self.micro_batch_tokens = max(1, min(limit, whole_share))
+
+    def prepare(self, plan: BatchPlan) -> list[Parcel]:
+        """This process's share of a batch, as micro-batches ready to send."""
+        dataset, start_id = self._dataset, self._model.config.start_id
+        share = plan.rows[self._team.rank :: self._team.size]
+        return [
+            collate(
+                dataset.read("source", rows), dataset.read("target", rows), start_id, self._device
+            )
+            for rows in split_rows(dataset, share, self.micro_batch_tokens)
+        ]
+
+    def fit_micro_batch(self) -> None:
+        """Halve the micro-batch until one full of the corpus's longest sentences fits."""
+        longest = max(self._dataset.longest.values())
+        while True:
+            rows = max(1, self.micro_batch_tokens // longest)
+            source, target = (
+                (np.zeros(rows * length, np.int64), np.full(rows, length))
+                for length in map(self._dataset.longest.__getitem__, SIDES)
+            )
+            if self._try_backward([collate(source, target, 0, self._device)], 1.0) is not None:
+                break
+            self._halve(single_sentences=rows == 1)
+        self._model.zero_grad()
+
+    def accumulate(self, plan: BatchPlan, parcels: list[Parcel], loss_scale: Tensor) -> Tensor:
+        """Leave the whole team's gradient on the model. Returns this process's summed loss."""
+        # DistributedDataParallel averages over the processes, where we want their sum.
+        weight = loss_scale * (self._team.size / plan.target_tokens)
+        while (loss := self._try_backward(parcels, weight)) is None:
+            parcels = self._split_further(plan, len(parcels))
+        if self._shared is not None:
+            # Gradients are exchanged in a pass of their own, which cannot run out of memory
+            # halfway and leave the other processes waiting.
+            self._shared(None).backward()
+        return loss
+
+    @property
+    def _device(self) -> torch.device:
+        return self._model.device
+
+    def _try_backward(self, parcels: list[Parcel], weight: Tensor | float) -> Tensor | None:
+        """None when memory ran out. The half-made gradients are then thrown away."""
+        try:
+            return self._backward(parcels, weight)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+        self._model.zero_grad()
+        release_memory(self._device)
+        return None
+
+    def _backward(self, parcels: list[Parcel], weight: Tensor | float) -> Tensor:
+        total = self._model.output_bias.new_zeros(())
+        with self._shared.no_sync() if self._shared else nullcontext():
+            for parcel in parcels:
+                with autocast(self._device, self._precision):
+                    loss = self._objective(Batch.receive(parcel))
+                (loss * weight).backward()
+                total += loss.detach()
+        return total
+
+    def _split_further(self, plan: BatchPlan, failed_pieces: int) -> list[Parcel]:
+        sentences = len(plan.rows[self._team.rank :: self._team.size])
+        while len(parcels := self.prepare(plan)) <= failed_pieces:
+            self._halve(single_sentences=failed_pieces >= sentences)
+        return parcels
+
+    def _halve(self, single_sentences: bool) -> None:
+        if single_sentences:
+            raise UserError(
+                f"One sentence does not fit in the memory of {self._device}. Lower "
+                "tokenizer.max_tokens, model.size or tokenizer.vocab_size."
+            )
+        self.micro_batch_tokens = max(1, self.micro_batch_tokens // 2)
+        log.warning(
+            "Out of memory: micro-batches are now %d tokens. The effective batch is unchanged.",
+            self.micro_batch_tokens,
+        )

@@ -1,0 +1,61 @@
+"""Turning planned batches into tensors, in threads that stay ahead of the device."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.dataset import Ids
+from pipeline.device.memory import Parcel
+from pipeline.model.packing import Packed, pack
+from pipeline.training.batches import BatchPlan
+
+THREADS = 2
+BATCHES_AHEAD = 4
+
+
+class Batch(NamedTuple):
+    source: Packed
+    target: Packed  # the labels shifted right: what the decoder reads
+    labels: Tensor
+
+    @classmethod
+    def receive(cls, parcel: Parcel) -> "Batch":
+        tensors = parcel.send()
+        return cls(Packed(*tensors[:4]), Packed(*tensors[4:8]), tensors[8])
+
+
+def collate(
+    source: tuple[Ids, Ids], target: tuple[Ids, Ids], start_id: int, device: torch.device
+) -> Parcel:
+    """Each side is its tokens end to end, and its sentences' lengths."""
+    labels, lengths = target
+    shifted = np.roll(labels, 1)
+    shifted[lengths.cumsum() - lengths] = start_id
+    return Parcel([*pack(*source), *pack(shifted, lengths), torch.from_numpy(labels)], device)
+
+
+class Loader:
+    def __init__(
+        self, plans: Iterator[BatchPlan], prepare: Callable[[BatchPlan], list[Parcel]]
+    ) -> None:
+        self._plans, self._prepare = plans, prepare
+        self._threads = ThreadPoolExecutor(THREADS, "loader")
+        self._ahead: deque[tuple[BatchPlan, Future[list[Parcel]]]] = deque()
+
+    def next(self) -> tuple[BatchPlan, list[Parcel], float]:
+        """The next batch, and the seconds spent waiting for it."""
+        started = time.perf_counter()
+        for plan in islice(self._plans, BATCHES_AHEAD - len(self._ahead)):
+            self._ahead.append((plan, self._threads.submit(self._prepare, plan)))
+        plan, preparing = self._ahead.popleft()
+        return plan, preparing.result(), time.perf_counter() - started
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)

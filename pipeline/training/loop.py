@@ -1,0 +1,204 @@
+"""The training loop."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pipeline.dataset import Dataset
+from pipeline.device.memory import Parcel
+from pipeline.device.monitor import Monitor
+from pipeline.errors import UserError
+from pipeline.model.transformer import Transformer
+from pipeline.training.batches import BatchPlan, Position, plan_batches
+from pipeline.training.best import Best
+from pipeline.training.checkpoints import Checkpoints
+from pipeline.training.config import RuntimeConfig, TrainingConfig
+from pipeline.training.gradients import Gradients
+from pipeline.training.loader import Loader
+from pipeline.training.meter import Meter
+from pipeline.training.optimizer import Optimizer
+from pipeline.training.profiling import StepProfiler
+from pipeline.training.reporters import Metrics, Reporter
+from pipeline.training.schedule import Schedule
+from pipeline.training.team import Team
+
+log = logging.getLogger(__name__)
+
+MAX_SKIPPED_STEPS = 20
+MAX_UNSAVED_SECONDS = 270
+_DIVERGED = (
+    "Training diverged: the loss is no longer finite. Lower train.learning_rate or raise "
+    "train.warmup_steps; in fp16, try runtime.precision bf16 or fp32."
+)
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    epoch: int = 0
+    batch: int = 0
+    target_tokens: int = 0
+    seconds: float = 0.0  # everything: steps, validation and checkpoints
+    step_seconds: float = 0.0
+    epoch_started: float = 0.0
+
+
+class Trainer:
+    def __init__(
+        self,
+        model: Transformer,
+        dataset: Dataset,
+        config: TrainingConfig,
+        runtime: RuntimeConfig,
+        validate: Callable[[int], tuple[float, float]],
+        checkpoints: Checkpoints,
+        reporters: Sequence[Reporter] = (),
+        team: Team = Team(),  # noqa: B008
+    ) -> None:
+        self.model, self.config, self.runtime, self.team = model, config, runtime, team
+        self._dataset, self._validate = dataset, validate
+        self._checkpoints, self._reporters = checkpoints, reporters
+        self.optimizer = Optimizer(model, config, scale_loss=runtime.precision == "fp16")
+        self.gradients = Gradients(model, dataset, config, runtime, team)
+        self.schedule, self.progress, self.best = Schedule(config), Progress(), Best()
+        self._meter = Meter(model.device)
+        self._saved = Progress()
+
+    def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
+        """Train from the newest checkpoint. True at the end, with the best weights loaded."""
+        self._resume()
+        self.model.train()
+        self.gradients.fit_micro_batch()
+        config, progress = self.config, self.progress
+        start = Position(progress.epoch, progress.batch)
+        plans = plan_batches(self._dataset, config.batch_tokens, config.seed, start)
+        report_every = min(20, max(1, config.max_steps // 50))
+        clock_zero = time.perf_counter() - progress.seconds
+        self._meter.reset()
+        with ExitStack() as stack:
+            loader = stack.enter_context(closing(Loader(plans, self.gradients.prepare)))
+            monitor = stack.enter_context(closing(Monitor(self.model.device)))
+            profiler = None
+            if self.runtime.profile_trace and self.team.leads:
+                profiler = StepProfiler(self.model.device, self.runtime.profile_trace)
+                stack.callback(profiler.close)
+            while not self._finished():
+                plan, parcels, waited = loader.next()
+                self._meter.add(*self.step(plan, parcels), plan.target_tokens, waited)
+                if profiler:
+                    profiler.after_step()
+                # The team shares one clock and one wish to stop, so all decide alike below.
+                now = time.perf_counter() - clock_zero
+                progress.seconds, stopping = self.team.largest([now, float(should_stop())])
+                self._advance(plan)
+                validating = self._finished() or progress.step % config.validate_every == 0
+                saving = validating or stopping or self._save_is_due()
+                if saving or progress.step % report_every == 0:
+                    self._report_steps(monitor)
+                    if validating:
+                        self._run_validation()
+                    if saving:
+                        self._save()
+                    self._meter.reset()
+                if stopping:
+                    return False
+        if not self.best.weights:
+            raise UserError(_DIVERGED)
+        self.model.load_state_dict(self.best.weights)
+        return True
+
+    def step(self, plan: BatchPlan, parcels: list[Parcel]) -> tuple[Tensor, Tensor]:
+        """One update. Returns the summed loss and the gradient's norm, both on the device."""
+        step, seconds = self.progress.step, self.progress.seconds
+        # Randomness follows from the step, so a checkpoint needs no generator's state.
+        torch.manual_seed(hash((self.config.seed, step, self.team.rank)) % 2**32)
+        self.optimizer.zero_grad()
+        loss = self.gradients.accumulate(plan, parcels, self.optimizer.loss_scale)
+        return loss, self.optimizer.step(self.schedule.rate(step, seconds))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.model.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "progress": asdict(self.progress),
+            "cooldown": self.schedule.cooldown,
+            "best": vars(self.best),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["model"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.progress, self._saved = Progress(**state["progress"]), Progress(**state["progress"])
+        self.schedule.cooldown = state["cooldown"]
+        self.best = Best(**state["best"])
+
+    def _resume(self) -> None:
+        state = self.team.from_leader(self._checkpoints.load_newest() if self.team.leads else None)
+        if state:
+            self.load_state_dict(state)
+            log.info("Resuming from step %d.", self.progress.step)
+
+    def _finished(self) -> bool:
+        return self.schedule.progress(self.progress.step, self.progress.seconds) >= 1
+
+    def _advance(self, plan: BatchPlan) -> None:
+        progress = self.progress
+        if plan.following.epoch > progress.epoch:
+            self._record({"epoch_seconds": progress.seconds - progress.epoch_started})
+            progress.epoch_started = progress.seconds
+        progress.step += 1
+        progress.epoch, progress.batch = plan.following
+        progress.target_tokens += plan.target_tokens
+
+    def _report_steps(self, monitor: Monitor) -> None:
+        progress = self.progress
+        figures, seconds = self._meter.read(self.team)
+        progress.step_seconds += seconds
+        if self.optimizer.skipped_in_a_row.item() >= MAX_SKIPPED_STEPS:
+            raise UserError(f"{_DIVERGED} {MAX_SKIPPED_STEPS} steps in a row were skipped.")
+        self._record(
+            {
+                **figures,
+                **monitor.read(figures["data_wait_share"]),
+                "learning_rate": self.schedule.rate(progress.step - 1, progress.seconds),
+                "epoch": progress.epoch + 1,
+                "seconds": progress.seconds,
+                "progress": self.schedule.progress(progress.step, progress.seconds),
+            }
+        )
+
+    def _run_validation(self) -> None:
+        step, patience = self.progress.step, self.config.patience
+        bleu, loss = self._validate(self.gradients.micro_batch_tokens)
+        self.best.consider(self.model, step, bleu, loss)
+        self._record({"valid_bleu": bleu, "valid_loss": loss})
+        stalled = patience and self.best.validations_without_gain >= patience
+        if stalled and not self.schedule.cooldown and not self._finished():
+            self.schedule.stop_early(step)
+            log.info("No gain in %d validations: stopping after a short cool-down.", patience)
+
+    def _save_is_due(self) -> bool:
+        """Before a tenth of the run is at risk, however early it ends."""
+        now, saved = self.progress, self._saved
+        allowed_seconds = min(MAX_UNSAVED_SECONDS, max(10, now.seconds / 12))
+        if self.config.max_minutes:
+            allowed_seconds = min(allowed_seconds, self.config.max_minutes * 60 / 12)
+        overdue = now.step - saved.step >= self.config.max_steps // 10
+        return overdue or now.seconds - saved.seconds >= allowed_seconds
+
+    def _save(self) -> None:
+        if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
+            raise UserError(_DIVERGED)
+        if self.team.leads:
+            self._checkpoints.save(self.progress.step, self.state_dict())
+        self._saved = Progress(**asdict(self.progress))
+
+    def _record(self, metrics: Metrics) -> None:
+        for reporter in self._reporters:
+            reporter.record(self.progress.step, metrics)

@@ -1,0 +1,65 @@
+"""Label-smoothed cross-entropy that never holds all of a batch's logits.
+
+Logits are the largest tensor in training. Here a few rows at a time are projected, scored
+and differentiated, so they stay in a CPU's cache and out of a GPU's peak memory.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pipeline.device.precision import compute_type
+
+CPU_CHUNK_LOGITS = 1 << 21
+GPU_CHUNK_LOGITS = 1 << 27
+
+
+def smoothed_cross_entropy(
+    states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float
+) -> Tensor:
+    """Equals `cross_entropy(linear(states, weight, bias), labels, reduction="sum")`, smoothed."""
+    wants_gradients = torch.is_grad_enabled()
+    loss: Tensor = _ChunkedLoss.apply(states, weight, bias, labels, smoothing, wants_gradients)
+    return loss
+
+
+class _ChunkedLoss(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        labels: Tensor,
+        smoothing: float,
+        wants_gradients: bool,
+    ) -> Tensor:
+        vocabulary = len(weight)
+        rows = max(1, (CPU_CHUNK_LOGITS if states.is_cpu else GPU_CHUNK_LOGITS) // vocabulary)
+        d_states, d_weight, d_bias = (torch.zeros_like(x) for x in (states, weight, bias))
+        # The mean logit is linear in the states, so it needs no pass over the logits.
+        loss = -smoothing * ((states.sum(0) * weight.mean(0)).sum() + len(states) * bias.mean())
+        dtype = compute_type(states.device)
+        states, weight, bias = states.to(dtype), weight.to(dtype), bias.to(dtype)
+        for start in range(0, len(states), rows):
+            chunk, label = states[start : start + rows], labels[start : start + rows, None]
+            logits = torch.addmm(bias, chunk, weight.T)
+            probabilities = logits.softmax(1, dtype=torch.float32)
+            log_likelihood = probabilities.gather(1, label).clamp_min(1e-37).log()
+            loss += (smoothing * logits.gather(1, label).float() - log_likelihood).sum()
+            if not wants_gradients:
+                continue
+            # The gradient is the predicted distribution less the smoothed one.
+            d_logits = probabilities.sub_(smoothing / vocabulary)
+            d_logits.scatter_add_(1, label, torch.full_like(log_likelihood, smoothing - 1))
+            d_bias += d_logits.sum(0)
+            d_logits = d_logits.to(dtype)
+            d_states[start : start + rows] = d_logits @ weight
+            d_weight += d_logits.T @ chunk
+        ctx.save_for_backward(d_states, d_weight, d_bias)
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor | None, ...]:
+        return *(gradient * d_loss for gradient in ctx.saved_tensors), None, None, None

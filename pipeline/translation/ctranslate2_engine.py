@@ -1,0 +1,75 @@
+"""Decoding an export with CTranslate2. Never imports torch."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import ctranslate2
+
+from pipeline.device.names import parse_device_name
+from pipeline.errors import UserError
+from pipeline.model.config import ModelConfig
+from pipeline.translation.engine import Engine, Sentences
+from pipeline.translation.search import Ids
+
+BATCH_TOKENS = 65536
+CPU_BATCH_SENTENCES = 32
+
+
+class CTranslate2Engine(Engine):
+    def __init__(
+        self, folder: Path, config: ModelConfig, pieces: list[str], device: str, threads: int
+    ) -> None:
+        super().__init__(config, BATCH_TOKENS)
+        self._pieces = pieces
+        self._ids = {piece: index for index, piece in enumerate(pieces)}
+        kind, index = _select_device(device)
+        self._batch_sentences = CPU_BATCH_SENTENCES if kind == "cpu" else 0
+        try:
+            # A batch for each core is faster than every core on one batch.
+            self._translator = ctranslate2.Translator(
+                str(folder),
+                kind,
+                device_index=index,
+                inter_threads=threads if kind == "cpu" else 1,
+                intra_threads=1,
+                max_queued_batches=-1,
+            )
+        except (RuntimeError, ValueError) as error:
+            raise UserError(f"Cannot load the export in {folder}: {error}") from None
+
+    def translate_batch(self, sources: Sentences, limits: Ids, beam: int) -> list[list[int]]:
+        # CTranslate2 takes one limit a call, and a sentence's must not depend on its neighbours.
+        by_limit = defaultdict(list)
+        for index, limit in enumerate(limits.tolist()):
+            by_limit[limit].append(index)
+        pending = {}
+        for limit, indices in by_limit.items():
+            results = self._translator.translate_batch(
+                # The export adds the end-of-sentence piece itself.
+                [[self._pieces[token] for token in sources[index][:-1]] for index in indices],
+                beam_size=beam,
+                max_batch_size=self._batch_sentences,
+                max_input_length=0,
+                max_decoding_length=limit,
+                asynchronous=True,
+            )
+            pending.update(zip(indices, results, strict=True))
+        return [
+            [self._ids[piece] for piece in pending[index].result().hypotheses[0]]
+            for index in range(len(sources))
+        ]
+
+
+def _select_device(name: str) -> tuple[str, int]:
+    kind, index = parse_device_name(name)
+    gpus = ctranslate2.get_cuda_device_count()
+    if kind == "auto":
+        return "cuda" if gpus else "cpu", 0
+    if kind == "mps":
+        raise UserError("An export does not run on MPS. Use --device cpu, or the trained model.")
+    if kind == "cuda" and index >= gpus:
+        raise UserError(
+            f"Device {name} is not available: CTranslate2 sees {gpus} GPU(s). "
+            "`nmtflow doctor` says why. Or choose the device `cpu`."
+        )
+    return kind, index

@@ -1,0 +1,74 @@
+"""What every engine does: token ids in, token ids out, in batches that fit."""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from pipeline.errors import UserError
+from pipeline.model.config import ModelConfig
+from pipeline.translation.search import Ids, output_limit
+
+log = logging.getLogger(__name__)
+
+Sentences = Sequence[Sequence[int]]
+
+
+class Engine(ABC):
+    def __init__(self, config: ModelConfig, batch_tokens: int) -> None:
+        self.config = config
+        self.batch_tokens = batch_tokens  # padded source tokens times the beam
+        self.batch_seconds: deque[float] = deque(maxlen=1000)
+
+    def translate(self, sources: Sentences, beam: int) -> list[list[int]]:
+        """Neither the sources nor their translations carry an end-of-sentence id."""
+        waiting = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
+        outputs: list[list[int]] = [[] for _ in sources]
+        done = 0
+        while done < len(waiting):
+            cost = (len(sources[waiting[done]]) + 1) * beam
+            batch = waiting[done : done + max(1, self.batch_tokens // cost)]
+            translations = self._try_batch([sources[index] for index in batch], beam)
+            if translations is None:
+                self._halve(len(batch), cost)
+                continue
+            for index, translation in zip(batch, translations, strict=True):
+                outputs[index] = translation
+            done += len(batch)
+        return outputs
+
+    @abstractmethod
+    def translate_batch(self, sources: Sentences, limits: Ids, beam: int) -> list[list[int]]:
+        """The sources end with their end-of-sentence id."""
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, MemoryError) or "out of memory" in str(error)
+
+    def release_memory(self) -> None:  # noqa: B027
+        """Give cached blocks back, in an engine that keeps any."""
+
+    def _try_batch(self, sources: Sentences, beam: int) -> list[list[int]] | None:
+        started = time.perf_counter()
+        config = self.config
+        limits = np.array([output_limit(len(ids), config.max_positions) for ids in sources])
+        try:
+            outputs = self.translate_batch([[*ids, config.end_id] for ids in sources], limits, beam)
+        except (RuntimeError, MemoryError) as error:
+            if not self.is_out_of_memory(error):
+                raise
+            return None
+        self.batch_seconds.append(time.perf_counter() - started)
+        return outputs
+
+    def _halve(self, sentences: int, cost: int) -> None:
+        if sentences == 1:
+            raise UserError(
+                "One sentence does not fit in the device's memory. Lower the beam "
+                "(--beam, evaluate.beam), or translate on the CPU."
+            )
+        self.release_memory()
+        self.batch_tokens = sentences // 2 * cost
+        log.warning("Out of memory: translating %d sentences at a time.", sentences // 2)

@@ -1,0 +1,27 @@
+"""Opening a model folder with the engine it was saved for. Only that engine is imported."""
+
+from pathlib import Path
+
+from pipeline.device.names import usable_cores
+from pipeline.model.config import ModelInfo
+from pipeline.tokenizer import Tokenizer
+from pipeline.translation.engine import Engine
+from pipeline.translation.text_translation import TextTranslation
+
+
+def open_model(folder: Path, device: str = "auto", threads: int | None = None) -> TextTranslation:
+    info, tokenizer = ModelInfo.load(folder), Tokenizer.load(folder)
+    engine: Engine
+    if info.engine == "ctranslate2":
+        from pipeline.translation.ctranslate2_engine import CTranslate2Engine
+
+        threads = threads or usable_cores()
+        engine = CTranslate2Engine(folder, info.config, tokenizer.pieces, device, threads)
+    else:
+        from pipeline.device.selection import select_device
+        from pipeline.model.files import load_model
+        from pipeline.translation.torch_engine import TorchEngine
+
+        chosen = select_device(device, threads)
+        engine = TorchEngine(load_model(folder).to(chosen), tokenizer.unknown_id)
+    return TextTranslation(engine, tokenizer, info)
