@@ -18,7 +18,6 @@ stages:
       - pipeline/stages/tokenize.py
       - pipeline/tokenizer.py
       - pipeline/dataset.py
-      - pipeline/plan.py
       - artifacts/corpus
     params: [tokenizer]
     outs: [artifacts/tokenizer, artifacts/dataset]
@@ -28,7 +27,6 @@ stages:
     cmd: python -P -m pipeline.stages train
     deps:
       - pipeline/stages/train_process.py
-      - pipeline/plan.py
       - pipeline/model
       - pipeline/training
       - artifacts/corpus
@@ -58,6 +56,7 @@ stages:
       - pipeline/export
       - pipeline/translation
       - artifacts/corpus
+      - artifacts/dataset
       - artifacts/model
       - metrics/evaluate.json
     params: [export]

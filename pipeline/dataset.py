@@ -27,6 +27,7 @@ class Dataset:
         self.parts: list[tuple[int, float]] = [tuple(part) for part in manifest["parts"]]
         self.longest: dict[str, int] = manifest["longest"]
         self.tokens: dict[str, int] = manifest["tokens"]
+        self.piece_counts: Ids = np.fromfile(folder / "target.counts", "<i8")
 
     def __len__(self) -> int:
         return sum(pairs for pairs, _ in self.parts)
@@ -57,6 +58,7 @@ def write_dataset(
     """Each part is a stream of chunks of pairs, and a weight."""
     id_type = "<u2" if vocab_size <= 1 << 16 else "<u4"
     tokens, longest, sizes = dict.fromkeys(SIDES, 0), dict.fromkeys(SIDES, 0), []
+    counts = np.zeros(vocab_size, "<i8")
     with ExitStack() as files:
         ids = {side: files.enter_context((folder / f"{side}.ids").open("wb")) for side in SIDES}
         ends = {
@@ -71,11 +73,14 @@ def write_dataset(
                 for side, sentences in zip(SIDES, zip(*chunk, strict=True), strict=True):
                     lengths = np.fromiter(map(len, sentences), "<i8")
                     flat = np.fromiter(chain.from_iterable(sentences), id_type)
-                    ids[side].write(np.insert(flat, lengths.cumsum(), end_id).tobytes())
+                    flat = np.insert(flat, lengths.cumsum(), end_id)
+                    ids[side].write(flat.tobytes())
                     ends[side].write((tokens[side] + (lengths + 1).cumsum()).tobytes())
-                    tokens[side] += len(flat) + len(sentences)
+                    tokens[side] += len(flat)
                     longest[side] = max(longest[side], int(lengths.max()) + 1)
+                counts += np.bincount(flat, minlength=vocab_size)  # the target side comes last
             sizes.append((pairs, weight))
+    counts.tofile(folder / "target.counts")
     manifest = {"id_type": id_type, "parts": sizes, "tokens": tokens, "longest": longest}
     write_manifest(folder / "dataset.json", FORMAT_VERSION, manifest)
     return Dataset(folder)

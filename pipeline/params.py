@@ -146,9 +146,10 @@ class Train(Section):
     optimizer: Literal["muon", "adamw"] = "muon"
     learning_rate: Auto[PositiveFloat] = None
     warmup_steps: Auto[NonNegativeInt] = None
-    weight_decay: Share = 0.05
+    weight_decay: Auto[Share] = None
     dropout: Auto[Share] = None
     label_smoothing: Share = 0.1
+    sampled_pieces: Auto[NonNegativeInt] = None
     clip_norm: NonNegativeFloat = 1.0
     validate_every: Auto[PositiveInt] = None
     patience: NonNegativeInt = 5

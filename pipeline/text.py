@@ -61,7 +61,7 @@ def decode_lines(file: IO[bytes], name: str, encoding: str = "utf-8") -> Iterato
         "data.encoding in params.yaml or --encoding, such as cp1252 or utf-16."
     )
     try:
-        text = TextIOWrapper(file, encoding, newline="\n")  # type: ignore[type-var]
+        text = TextIOWrapper(file, encoding, newline="\n")
     except LookupError:
         raise UserError(f"Unknown encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from None
     try:

@@ -1,6 +1,7 @@
 """A joint SentencePiece model that gives back exactly the text it was given."""
 
 import io
+import math
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -12,6 +13,11 @@ from pipeline.errors import UserError
 
 TOKENIZER_FILE = "tokenizer.model"
 _SPACE_MARK = "\u2581"
+
+
+def choose_vocab_size(characters: int, alphabet: int) -> int:
+    pieces = min(32000, max(800, 4 * math.sqrt(characters)))
+    return math.ceil((pieces + alphabet) / 64) * 64
 
 
 class Tokenizer:
@@ -84,11 +90,7 @@ class Tokenizer:
         first, *rest = line.split(_SPACE_MARK)
         ids: list[int] = self._processor.encode(first)
         for part in rest:
-            ids += mark + self._mid_line_processor.encode(part)
+            # No piece holds a newline, so one parts the rest from the space that is put in front.
+            encoded = self._processor.encode("\n" + part)
+            ids += mark + encoded[encoded.index(self._processor.piece_to_id("<0x0A>")) + 1 :]
         return ids
-
-    @cached_property
-    def _mid_line_processor(self) -> sentencepiece.SentencePieceProcessor:
-        processor = sentencepiece.SentencePieceProcessor(model_proto=self._serialized)
-        processor.override_normalizer_spec(add_dummy_prefix=False)
-        return processor

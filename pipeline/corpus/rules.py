@@ -14,7 +14,7 @@ Lengths = NDArray[np.uint32]
 
 # Each reason, with what to do if it drops too much.
 CURES = {
-    "empty": "Check that the right columns are read (`nmtflow corpus`), or set cleaning.empty=false.",
+    "empty": "Check what is read with `nmtflow corpus`, or set cleaning.empty=false.",
     "too_long": "Split paragraphs into sentences, or raise cleaning.max_characters (0 is off).",
     "untranslated": "Check that the two sides differ, or set cleaning.untranslated=false.",
     "wrong_script": "Check the languages and their order, name the script (as in sr-Latn), "

@@ -1,4 +1,4 @@
-"""The first pass over a training corpus: text goes to a spool file, a few numbers stay in memory."""
+"""The first pass over a corpus: text goes to a spool file, a few numbers stay in memory."""
 
 import logging
 from array import array
@@ -52,7 +52,7 @@ def survey_corpus(
 ) -> Survey:
     verdicts, keys, lengths = array("B"), array("Q"), array("I")
     skipped: Counter[str] = Counter()
-    sample = []
+    sample: list[Pair] = []
     for record in records:
         if isinstance(record, Skipped):
             skipped[record.reason] += 1

@@ -58,7 +58,7 @@ def find_problems(samples: list[dict[str, float]], data_wait_share: float) -> di
     hottest = max((sample.get("gpu_temperature_c", 0) for sample in samples), default=0)
     if hottest > HOT_CELSIUS:
         problems["heat"] = (
-            f"The GPU reached {hottest:.0f} °C and will slow itself down. Check its fans and airflow."
+            f"The GPU reached {hottest:.0f} °C and will slow down. Check its fans and airflow."
         )
     busy = [s["gpu_utilization_percent"] for s in samples if "gpu_utilization_percent" in s]
     if len(busy) >= SUSTAINED_SAMPLES and fmean(busy) < LOW_UTILIZATION_PERCENT:

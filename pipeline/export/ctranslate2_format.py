@@ -5,23 +5,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ctranslate2.specs import Activation, TransformerSpec
+from ctranslate2.specs import Activation, LayerSpec, TransformerSpec
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pipeline.model.config import ModelInfo
-from pipeline.model.transformer import DecoderLayer, EncoderLayer, Transformer
+from pipeline.model.transformer import DecoderLayer, Transformer
 from pipeline.tokenizer import Tokenizer
 
 _NEVER = -1e4
+# Not 127: CPUs without VNNI add two byte products in 16 bits, and larger weights overflow there.
+_LARGEST_INTEGER = 64
 
 
 def write_ctranslate2(
     folder: Path, model: Transformer, tokenizer: Tokenizer, info: ModelInfo, quantization: str
 ) -> None:
     spec = _specify(model, tokenizer)
+    if quantization == "int8":
+        _quantize(spec)
     spec.validate()
-    spec.optimize(quantization)
+    spec.optimize()
     folder.mkdir(parents=True, exist_ok=True)
     spec.save(str(folder))
     tokenizer.save(folder)
@@ -57,7 +61,19 @@ def _specify(model: Transformer, tokenizer: Tokenizer) -> Any:
     return spec
 
 
-def _copy_layer(spec: Any, layer: EncoderLayer | DecoderLayer) -> None:
+def _quantize(spec: Any) -> None:
+    """Every matrix under `spec` to whole numbers, with a scale for each row."""
+    if hasattr(spec, "weight_scale"):
+        largest = np.abs(spec.weight).max(axis=1)
+        spec.weight_scale = _LARGEST_INTEGER / np.where(largest > 0, largest, 1)
+        spec.weight = np.rint(spec.weight * spec.weight_scale[:, None]).astype(np.int8)
+    for value in vars(spec).values():
+        for part in value if isinstance(value, list) else [value]:
+            if isinstance(part, LayerSpec):
+                _quantize(part)
+
+
+def _copy_layer(spec: Any, layer: Any) -> None:
     attention, feed_forward = layer.attention, layer.feed_forward
     _copy_norm(spec.self_attention.layer_norm, layer.around_attention.norm)
     _copy_linears(spec.self_attention.linear, [attention.query_key_value, attention.output])

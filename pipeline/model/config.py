@@ -8,6 +8,7 @@ from pipeline.errors import UserError
 from pipeline.storage import read_manifest, write_manifest
 
 CONFIG_FILE = "nmtflow.json"
+SHORTLIST_FILE = "vmap.txt"
 FORMAT_VERSION = 1
 
 Size = Literal["tiny", "small", "medium", "base", "big"]
@@ -22,7 +23,7 @@ class Shape(NamedTuple):
 
 
 SHAPES: dict[Size, Shape] = {
-    "tiny": Shape(3, 2, 128, 512, 4),
+    "tiny": Shape(3, 2, 128, 256, 4),
     "small": Shape(3, 3, 256, 1024, 4),
     "medium": Shape(6, 3, 384, 1536, 6),
     "base": Shape(6, 6, 512, 2048, 8),

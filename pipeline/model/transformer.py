@@ -21,7 +21,7 @@ Layer = TypeVar("Layer", bound=nn.Module)
 
 def split_heads(grid: Tensor, parts: int, heads: int) -> Tensor:
     """[sentences, length, parts * width] to [parts, sentences, heads, length, head width]."""
-    return grid.unflatten(2, (parts, heads, -1)).permute(2, 0, 3, 1, 4)
+    return torch.unflatten(grid, 2, (parts, heads, -1)).permute(2, 0, 3, 1, 4)
 
 
 def attend(
@@ -42,12 +42,12 @@ class SelfAttention(nn.Module):
         """Without a mask attention is causal, which hides the padding on the right too."""
         query, key, value = split_heads(sentences.pad(self.query_key_value(x)), 3, self.heads)
         context = attend(query, key, value, mask, causal=mask is None)
-        return self.output.forward(sentences.unpad(context))
+        return self.output(sentences.unpad(context))
 
     def step(self, x: Tensor, cache: "KVCache") -> Tensor:
         projected = split_heads(self.query_key_value(x)[:, None], 3, self.heads)
         cache.past = torch.cat([cache.past, projected[1:]], dim=3)
-        return self.output.forward(attend(projected[0], cache.past[0], cache.past[1])[:, 0])
+        return self.output(attend(projected[0], cache.past[0], cache.past[1])[:, 0])
 
 
 class CrossAttention(nn.Module):
@@ -63,12 +63,12 @@ class CrossAttention(nn.Module):
 
     def forward(self, x: Tensor, target: Packed, memory: Tensor, mask: Tensor) -> Tensor:
         context = self._read(target.pad(self.query(x)), memory, mask)
-        return self.output.forward(target.unpad(context))
+        return self.output(target.unpad(context))
 
     def step(self, x: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
         # A sentence's hypotheses ask together, so its memory is never copied for the beam.
         queries = self.query(x).view(mask.shape[0], -1, x.shape[1])
-        return self.output.forward(self._read(queries, memory, mask).flatten(0, 1))
+        return self.output(self._read(queries, memory, mask).flatten(0, 1))
 
     def _read(self, queries: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
         key, value = memory.unbind()
@@ -83,7 +83,7 @@ class FeedForward(nn.Module):
         self.output = nn.Linear(config.feed_forward, config.width, config.biases)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.output.forward(self.activation(self.expand(x)))
+        return self.output(self.activation(self.expand(x)))
 
 
 class Residual(nn.Module):
@@ -97,8 +97,8 @@ class Residual(nn.Module):
 
     def forward(self, x: Tensor, branch: Callable[[Tensor], Tensor]) -> Tensor:
         if self.pre_norm:
-            return x + self.dropout.forward(branch(self.norm(x)))
-        return self.norm.forward(x + self.dropout(branch(x)))
+            return x + self.dropout(branch(self.norm(x)))
+        return self.norm(x + self.dropout(branch(x)))
 
 
 class KVCache:
@@ -119,7 +119,7 @@ class EncoderLayer(nn.Module):
 
     def forward(self, x: Tensor, source: Packed, mask: Tensor) -> Tensor:
         x = self.around_attention(x, lambda x: self.attention(x, source, mask))
-        return self.around_feed_forward.forward(x, self.feed_forward)
+        return self.around_feed_forward(x, self.feed_forward)
 
 
 class DecoderLayer(nn.Module):
@@ -135,13 +135,13 @@ class DecoderLayer(nn.Module):
     def forward(self, x: Tensor, target: Packed, memory: Tensor, mask: Tensor) -> Tensor:
         x = self.around_attention(x, lambda x: self.attention(x, target, None))
         x = self.around_cross_attention(x, lambda x: self.cross_attention(x, target, memory, mask))
-        return self.around_feed_forward.forward(x, self.feed_forward)
+        return self.around_feed_forward(x, self.feed_forward)
 
     def step(self, x: Tensor, cache: KVCache, mask: Tensor) -> Tensor:
         cross_attention = self.cross_attention.step
         x = self.around_attention(x, lambda x: self.attention.step(x, cache))
         x = self.around_cross_attention(x, lambda x: cross_attention(x, cache.memory, mask))
-        return self.around_feed_forward.forward(x, self.feed_forward)
+        return self.around_feed_forward(x, self.feed_forward)
 
 
 class Stack(nn.Module, Generic[Layer]):
@@ -176,7 +176,13 @@ class Transformer(nn.Module):
         encoder = [EncoderLayer(config, dropout) for _ in range(config.encoder_layers)]
         decoder = [DecoderLayer(config, dropout) for _ in range(config.decoder_layers)]
         self.encoder, self.decoder = Stack(config, encoder), Stack(config, decoder)
-        nn.init.normal_(self.embedding.weight, std=config.width**-0.5)
+        nn.init.normal_(self.embedding.weight, std=0.4 * config.width**-0.5)
+
+    @torch.no_grad()
+    def start_from_frequencies(self, piece_counts: Tensor) -> None:
+        """Know how common each piece is from the first step, instead of spending steps on it."""
+        shares = (0.9 * piece_counts / piece_counts.sum() + 0.1 / len(piece_counts)).log()
+        self.output_bias.copy_(shares - shares.mean())
 
     @property
     def device(self) -> torch.device:
@@ -184,7 +190,7 @@ class Transformer(nn.Module):
 
     def embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
         x = self.embedding(tokens) * math.sqrt(self.config.width)
-        return self.dropout.forward(x + self.position_table.index_select(0, positions))
+        return self.dropout(x + self.position_table.index_select(0, positions))
 
     def encode(self, source: Packed) -> list[Tensor]:
         """The source as each decoder layer's keys and values."""
@@ -200,14 +206,14 @@ class Transformer(nn.Module):
         x = self.embed(target.tokens, target.positions)
         for layer, memory in zip(self.decoder, memories, strict=True):
             x = layer(x, target, memory, mask)
-        return self.decoder.norm.forward(x)
+        return self.decoder.norm(x)
 
     def step(self, tokens: Tensor, position: Tensor, caches: list[KVCache], mask: Tensor) -> Tensor:
         """The decoder's state after one more token of each hypothesis. Extends the caches."""
         x = self.embed(tokens, position)
         for layer, cache in zip(self.decoder, caches, strict=True):
             x = layer.step(x, cache, mask)
-        return self.decoder.norm.forward(x)
+        return self.decoder.norm(x)
 
     def logits(self, states: Tensor) -> Tensor:
         return F.linear(states, self.embedding.weight, self.output_bias)

@@ -43,9 +43,10 @@ train:
   optimizer: muon          # or adamw
   learning_rate: auto
   warmup_steps: auto
-  weight_decay: 0.05
+  weight_decay: auto
   dropout: auto
   label_smoothing: 0.1
+  sampled_pieces: auto     # score a batch against its own pieces and this many more; 0 is all
   clip_norm: 1.0           # 0 is off
   validate_every: auto     # steps
   patience: 5              # stop after this many validations without a gain; 0 is off

@@ -12,10 +12,12 @@ class TrainingConfig:
     max_minutes: float | None = None
     optimizer: Literal["muon", "adamw"] = "muon"
     learning_rate: float = 0.006
+    momentum: float = 0.95  # Muon's
     warmup_steps: int = 60
     weight_decay: float = 0.05
     dropout: float = 0.1
     label_smoothing: float = 0.1
+    sampled_pieces: int = 0  # 0 is the full softmax
     clip_norm: float = 1.0
     validate_every: int = 500
     patience: int = 5

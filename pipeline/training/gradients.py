@@ -14,6 +14,7 @@ from pipeline.device.precision import autocast
 from pipeline.errors import UserError
 from pipeline.model.transformer import Transformer
 from pipeline.training.batches import BatchPlan, split_rows
+from pipeline.training.candidates import Candidates
 from pipeline.training.config import RuntimeConfig, TrainingConfig
 from pipeline.training.loader import Batch, collate
 from pipeline.training.loss import smoothed_cross_entropy
@@ -36,8 +37,12 @@ class Objective(nn.Module):
         if batch is None:
             return 0 * torch.stack([p.view(-1)[0] for p in model.parameters()]).sum()
         states = model(batch.source, batch.target)
+        weight: Tensor = model.embedding.weight
+        bias: Tensor = model.output_bias
+        if batch.candidates is not None:
+            weight, bias = (rows.index_select(0, batch.candidates) for rows in (weight, bias))
         return smoothed_cross_entropy(
-            states, model.embedding.weight, model.output_bias, batch.labels, self.smoothing
+            states, weight, bias, batch.labels, self.smoothing, batch.stands_for
         )
 
 
@@ -53,6 +58,9 @@ class Gradients:
         self._model, self._dataset, self._team = model, dataset, team
         self._precision = runtime.precision
         self._objective = Objective(model, config.label_smoothing)
+        self._seed, self._candidates = config.seed, None
+        if config.sampled_pieces:
+            self._candidates = Candidates(dataset.piece_counts, config.sampled_pieces)
         self._shared = None
         if team.size > 1:
             self._shared = DistributedDataParallel(self._objective, broadcast_buffers=False)
@@ -66,9 +74,17 @@ class Gradients:
         """This process's share of a batch, as micro-batches ready to send."""
         dataset, start_id = self._dataset, self._model.config.start_id
         share = plan.rows[self._team.rank :: self._team.size]
+        candidates = None
+        if self._candidates:  # drawn for the whole batch, so that how it is split changes nothing
+            random = np.random.default_rng([self._seed, *plan.following])
+            candidates = self._candidates.draw(dataset.read("target", plan.rows)[0], random)
         return [
             collate(
-                dataset.read("source", rows), dataset.read("target", rows), start_id, self._device
+                dataset.read("source", rows),
+                dataset.read("target", rows),
+                start_id,
+                self._device,
+                candidates,
             )
             for rows in split_rows(dataset, share, self.micro_batch_tokens)
         ]

@@ -24,21 +24,29 @@ class Batch(NamedTuple):
     source: Packed
     target: Packed  # the labels shifted right: what the decoder reads
     labels: Tensor
+    # With a sampled softmax, and then the labels are places among the candidates.
+    candidates: Tensor | None = None
+    stands_for: Tensor | None = None
 
     @classmethod
     def receive(cls, parcel: Parcel) -> "Batch":
         tensors = parcel.send()
-        return cls(Packed(*tensors[:4]), Packed(*tensors[4:8]), tensors[8])
+        return cls(Packed(*tensors[:4]), Packed(*tensors[4:8]), *tensors[8:])
 
 
 def collate(
-    source: tuple[Ids, Ids], target: tuple[Ids, Ids], start_id: int, device: torch.device
+    source: tuple[Ids, Ids],
+    target: tuple[Ids, Ids],
+    start_id: int,
+    device: torch.device,
+    candidates: tuple[Ids, Ids] | None = None,
 ) -> Parcel:
     """Each side is its tokens end to end, and its sentences' lengths."""
     labels, lengths = target
     shifted = np.roll(labels, 1)
     shifted[lengths.cumsum() - lengths] = start_id
-    return Parcel([*pack(*source), *pack(shifted, lengths), torch.from_numpy(labels)], device)
+    scored = (np.searchsorted(candidates[0], labels), *candidates) if candidates else (labels,)
+    return Parcel([*pack(*source), *pack(shifted, lengths), *map(torch.from_numpy, scored)], device)
 
 
 class Loader:

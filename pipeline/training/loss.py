@@ -16,11 +16,21 @@ GPU_CHUNK_LOGITS = 1 << 27
 
 
 def smoothed_cross_entropy(
-    states: Tensor, weight: Tensor, bias: Tensor, labels: Tensor, smoothing: float
+    states: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    labels: Tensor,
+    smoothing: float,
+    stands_for: Tensor | None = None,
 ) -> Tensor:
-    """Equals `cross_entropy(linear(states, weight, bias), labels, reduction="sum")`, smoothed."""
-    wants_gradients = torch.is_grad_enabled()
-    loss: Tensor = _ChunkedLoss.apply(states, weight, bias, labels, smoothing, wants_gradients)
+    """Equals `cross_entropy(linear(states, weight, bias), labels, reduction="sum")`, smoothed.
+
+    `stands_for` counts each row of `weight` several times; a label's own row must count once.
+    """
+    counts = torch.ones_like(bias) if stands_for is None else stands_for.to(bias.dtype)
+    loss: Tensor = _ChunkedLoss.apply(
+        states, weight, bias, counts, labels, smoothing, torch.is_grad_enabled()
+    )
     return loss
 
 
@@ -31,17 +41,18 @@ class _ChunkedLoss(torch.autograd.Function):
         states: Tensor,
         weight: Tensor,
         bias: Tensor,
+        counts: Tensor,
         labels: Tensor,
         smoothing: float,
         wants_gradients: bool,
     ) -> Tensor:
-        vocabulary = len(weight)
-        rows = max(1, (CPU_CHUNK_LOGITS if states.is_cpu else GPU_CHUNK_LOGITS) // vocabulary)
+        rows = max(1, (CPU_CHUNK_LOGITS if states.is_cpu else GPU_CHUNK_LOGITS) // len(weight))
         d_states, d_weight, d_bias = (torch.zeros_like(x) for x in (states, weight, bias))
+        spread = counts * (smoothing / counts.sum())
         # The mean logit is linear in the states, so it needs no pass over the logits.
-        loss = -smoothing * ((states.sum(0) * weight.mean(0)).sum() + len(states) * bias.mean())
+        loss = -(spread * ((weight * states.sum(0)).sum(1) + len(states) * bias)).sum()
         dtype = compute_type(states.device)
-        states, weight, bias = states.to(dtype), weight.to(dtype), bias.to(dtype)
+        states, weight, bias = states.to(dtype), weight.to(dtype), (bias + counts.log()).to(dtype)
         for start in range(0, len(states), rows):
             chunk, label = states[start : start + rows], labels[start : start + rows, None]
             logits = torch.addmm(bias, chunk, weight.T)
@@ -51,7 +62,7 @@ class _ChunkedLoss(torch.autograd.Function):
             if not wants_gradients:
                 continue
             # The gradient is the predicted distribution less the smoothed one.
-            d_logits = probabilities.sub_(smoothing / vocabulary)
+            d_logits = probabilities.sub_(spread)
             d_logits.scatter_add_(1, label, torch.full_like(log_likelihood, smoothing - 1))
             d_bias += d_logits.sum(0)
             d_logits = d_logits.to(dtype)
@@ -62,4 +73,4 @@ class _ChunkedLoss(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * d_loss for gradient in ctx.saved_tensors), None, None, None
+        return *(gradient * d_loss for gradient in ctx.saved_tensors), None, None, None, None

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-MOMENTUM = 0.95
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+# Three rounds do the work of the usual five, because the first norm is a tighter bound.
+_NEWTON_SCHULZ = [(4.0848, -6.8946, 2.9270), (3.7418, -5.5913, 2.3037), (2.8769, -3.1427, 1.2046)]
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
@@ -16,9 +16,11 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
     x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    a, b, c = _NEWTON_SCHULZ
-    for _ in range(5):
-        gram = x @ x.mT
+    gram = x @ x.mT
+    bound = 1.02 * gram.norm(dim=(1, 2), keepdim=True) + 1e-12  # on the largest eigenvalue
+    x, gram = x / bound.sqrt(), gram / bound
+    for round_, (a, b, c) in enumerate(_NEWTON_SCHULZ):
+        gram = x @ x.mT if round_ else gram
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x.mT if tall else x
 
@@ -26,13 +28,13 @@ def orthogonalize(matrices: Tensor) -> Tensor:
 class Muon:
     """Matrices of one shape are updated as one stack, in a few large kernels."""
 
-    def __init__(self, matrices: Iterable[nn.Parameter], weight_decay: float) -> None:
+    def __init__(self, matrices: Iterable[Tensor], momentum: float, weight_decay: float) -> None:
         by_shape = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
-        self._groups: list[list[Tensor]] = list(by_shape.values())  # type: ignore[arg-type]
+        self._groups: list[list[Tensor]] = list(by_shape.values())
         self._momenta = [group[0].new_zeros(len(group), *group[0].shape) for group in self._groups]
-        self._weight_decay = weight_decay
+        self._momentum, self._weight_decay = momentum, weight_decay
 
     @torch.no_grad()
     def step(self, rate: float, finite: Tensor) -> None:
@@ -41,8 +43,8 @@ class Muon:
             gradients = torch.stack([m.grad for m in group if m.grad is not None]).nan_to_num_(
                 0, 0, 0
             )
-            momentum.lerp_(gradients, (1 - MOMENTUM) * finite)
-            updates = orthogonalize(gradients.lerp_(momentum, MOMENTUM))
+            momentum.lerp_(gradients, (1 - self._momentum) * finite)
+            updates = orthogonalize(gradients.lerp_(momentum, self._momentum))
             # This scale gives updates the size of AdamW's, so that one rate suits both.
             scale = 0.2 * max(momentum.shape[1:]) ** 0.5
             torch._foreach_mul_(group, 1 - rate * self._weight_decay * finite)

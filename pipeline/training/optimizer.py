@@ -25,7 +25,9 @@ class Optimizer:
         self._clip_norm, self._scale_loss = config.clip_norm, scale_loss
         matrices = [m.weight for m in model.modules() if isinstance(m, nn.Linear)]
         decayed = [model.embedding.weight, *(matrices if config.optimizer == "adamw" else [])]
-        self._muon = Muon(matrices if config.optimizer == "muon" else [], config.weight_decay)
+        self._muon = Muon(
+            matrices if config.optimizer == "muon" else [], config.momentum, config.weight_decay
+        )
         groups: list[dict[str, Any]] = [
             {"params": decayed, "weight_decay": config.weight_decay},
             {"params": [p for p in self._parameters if p.ndim == 1], "weight_decay": 0.0},

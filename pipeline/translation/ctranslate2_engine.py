@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import ctranslate2
 
 from pipeline.device.names import parse_device_name
 from pipeline.errors import UserError
-from pipeline.model.config import ModelConfig
+from pipeline.model.config import SHORTLIST_FILE, ModelConfig
 from pipeline.translation.engine import Engine, Sentences
 from pipeline.translation.search import Ids
 
 BATCH_TOKENS = 65536
 CPU_BATCH_SENTENCES = 32
+# A batch is scored against all its sentences' shortlists together, so small ones are faster.
+SHORTLIST_BATCH_SENTENCES = 4
 
 
 class CTranslate2Engine(Engine):
@@ -23,7 +26,9 @@ class CTranslate2Engine(Engine):
         self._pieces = pieces
         self._ids = {piece: index for index, piece in enumerate(pieces)}
         kind, index = _select_device(device)
-        self._batch_sentences = CPU_BATCH_SENTENCES if kind == "cpu" else 0
+        self._shortlist = kind == "cpu" and (folder / SHORTLIST_FILE).exists()
+        cpu_batch = SHORTLIST_BATCH_SENTENCES if self._shortlist else CPU_BATCH_SENTENCES
+        self._batch_sentences = cpu_batch if kind == "cpu" else 0
         try:
             # A batch for each core is faster than every core on one batch.
             self._translator = ctranslate2.Translator(
@@ -42,7 +47,7 @@ class CTranslate2Engine(Engine):
         by_limit = defaultdict(list)
         for index, limit in enumerate(limits.tolist()):
             by_limit[limit].append(index)
-        pending = {}
+        pending: dict[int, Any] = {}
         for limit, indices in by_limit.items():
             results = self._translator.translate_batch(
                 # The export adds the end-of-sentence piece itself.
@@ -51,6 +56,7 @@ class CTranslate2Engine(Engine):
                 max_batch_size=self._batch_sentences,
                 max_input_length=0,
                 max_decoding_length=limit,
+                use_vmap=self._shortlist,
                 asynchronous=True,
             )
             pending.update(zip(indices, results, strict=True))

@@ -97,7 +97,7 @@ def _serialize(root: Element, original: bytes) -> bytes:
     before = original.decode(encoding)
     declaration_end = before.find("?>") + 2 if before.lstrip("\ufeff").startswith("<?xml ") else 0
     head = before[: before.index("<", declaration_end)]
-    body = etree.tostring(tree, encoding="unicode").replace(
+    body: str = etree.tostring(tree, encoding="unicode").replace(
         "\n", "\r\n" if "\r\n" in before else "\n"
     )
     return (head + body + before[len(before.rstrip()) :]).encode(encoding, "xmlcharrefreplace")

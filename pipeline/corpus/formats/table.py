@@ -63,7 +63,7 @@ def _first_two_columns(head: Sequence[Row], corpus: Corpus) -> Columns:
     if max(map(len, head)) < 2:
         raise UserError(
             f"{corpus.name} has one column, and a bilingual file needs two. If it holds one "
-            f"language, give both files, named like train.{corpus.source} and train.{corpus.target}."
+            f"language, give both files, such as train.{corpus.source} and train.{corpus.target}."
         )
     first, second = used[:2] if len(used) > 1 else (0, 1)
     numbers = [row[first].strip().isdigit() for row in head[1:] if len(row) > second]

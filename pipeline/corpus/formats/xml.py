@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from lxml import etree
 
 from pipeline.errors import UserError
 from pipeline.text import open_bytes
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 # libxml2 refuses deeper nesting, as long as huge_tree is off.
 MAX_DEPTH = 256

@@ -1,0 +1,1 @@
+"""nmtflow beside Marian, Sockeye and eole: the same data, model shape and threads."""

@@ -1,0 +1,54 @@
+"""An nmtflow export against CTranslate2's own INT8 conversion of the same weights."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ctranslate2
+import sentencepiece
+
+from benchmarks.multi30k import Multi30k
+from benchmarks.peers.toolkit import BEAM
+from pipeline import Translator
+from pipeline.evaluation.scores import corpus_bleu
+from pipeline.export.ctranslate2_format import write_ctranslate2
+from pipeline.export.shortlist import build_shortlist
+from pipeline.model.config import SHORTLIST_FILE, ModelInfo
+from pipeline.model.files import load_model
+from pipeline.tokenizer import TOKENIZER_FILE
+
+PLAIN_BATCHES = (8, 16, 32, 64)
+REPEATS = 3
+
+
+def compare_exports(corpus: Multi30k, model: Path) -> dict[str, Any]:
+    """Text in, text out, on one thread; the best of a few repeats."""
+    sources, tokenizer = corpus.text["test", "en"], corpus.tokenizer
+    plain, ours = model.with_name("plain"), model.with_name("export")
+    for folder, quantization in ((plain, "float32"), (ours, "int8")):
+        write_ctranslate2(folder, load_model(model), tokenizer, ModelInfo.load(model), quantization)
+    (ours / SHORTLIST_FILE).write_text(build_shortlist(corpus.dataset, tokenizer.pieces), "utf-8")
+    pieces = sentencepiece.SentencePieceProcessor(model_file=str(plain / TOKENIZER_FILE))
+    engine = ctranslate2.Translator(str(plain), compute_type="int8", intra_threads=1)
+
+    def translate_plainly(batch: int) -> list[str]:
+        encoded = pieces.encode(sources, out_type=str, num_threads=1)
+        results = engine.translate_batch(encoded, beam_size=BEAM, max_batch_size=batch)
+        return [str(pieces.decode(result.hypotheses[0])) for result in results]
+
+    def measure(translate: Callable[[], list[str]]) -> dict[str, float]:
+        fastest = float("inf")
+        for _ in range(REPEATS):
+            started, translations = time.perf_counter(), translate()
+            fastest = min(fastest, time.perf_counter() - started)
+        bleu = corpus_bleu(translations, [corpus.text["test", "de"]], "de")
+        return {"sentences_per_second": len(sources) / fastest, "bleu": bleu}
+
+    plain_runs = [measure(partial(translate_plainly, batch)) for batch in PLAIN_BATCHES]
+    translator = Translator(ours, device="cpu", beam=BEAM, threads=1)
+    return {
+        "plain CTranslate2 INT8": max(plain_runs, key=lambda run: run["sentences_per_second"]),
+        "nmtflow export": measure(partial(translator.translate, sources)),
+    }

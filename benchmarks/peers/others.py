@@ -1,0 +1,170 @@
+"""The peers, installed from PyPI into an environment of their own."""
+
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.peers.toolkit import BATCH_TOKENS, BEAM, Job, Mark, Toolkit
+
+WARMUP_STEPS = 200
+# Marian's and Sockeye's own requirements ask for older releases of torch and NumPy.
+INSTALLS = [
+    ["torch==2.13.0", "eole==0.6.4", "aiohttp"],
+    ["--no-deps", "pymarian==1.12.42", "sockeye==3.1.34"],
+]
+
+
+def install_peers(folder: Path) -> Path:
+    if not (folder / "bin/sockeye-train").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        for packages in INSTALLS:
+            subprocess.run([folder / "bin/pip", "install", "--quiet", *packages], check=True)
+    return folder / "bin"
+
+
+def _flags(**options: object) -> list[str]:
+    return [
+        word
+        for name, value in options.items()
+        for word in (
+            f"--{name.replace('_', '-')}",
+            *map(str, value if isinstance(value, list) else [value]),
+        )
+    ]
+
+
+class Marian(Toolkit):
+    name = "Marian"
+
+    def train_command(self, job: Job) -> Sequence[object]:
+        shape, pieces = job.shape, self.corpus.pieces
+        return [self.programs / "pymarian", "train", "--tied-embeddings-all", *_flags(
+            type="transformer", model="model.npz", seed=1, cpu_threads=1, workspace=1500,
+            train_sets=[pieces("train", "en"), pieces("train", "de")],
+            vocabs=[self.corpus.folder / "vocab.marian"] * 2,
+            enc_depth=shape.encoder_layers, dec_depth=shape.decoder_layers, dim_emb=shape.width,
+            transformer_dim_ffn=shape.feed_forward, transformer_heads=shape.heads,
+            transformer_ffn_activation="relu", transformer_preprocess="n",
+            transformer_postprocess="da", transformer_postprocess_top="n", transformer_dropout=0.1,
+            label_smoothing=0.1, cost_type="ce-mean-words", clip_norm=0,
+            mini_batch_words=BATCH_TOKENS, mini_batch=128, maxi_batch=100,
+            learn_rate=job.rate, lr_warmup=WARMUP_STEPS, lr_decay_inv_sqrt=WARMUP_STEPS,
+            optimizer_params=[0.9, 0.98, 1e-9], exponential_smoothing=0.01,
+            after=f"{job.steps}u", disp_freq=job.save_every, save_freq=job.save_every,
+        )]  # fmt: skip
+
+    def read_progress(self, line: str, job: Job, earlier: list[Mark]) -> tuple[int, float] | None:
+        found = re.search(r"Up\. (\d+) .* Time ([\d.]+)s : ([\d.]+) words/s", line)
+        return (int(found[1]), float(found[2]) * float(found[3])) if found else None
+
+    def translate_command(self, job: Job, step: int, batch: int) -> Sequence[object]:
+        """Through CTranslate2, because pymarian's translator gives nonsense from these models."""
+        from ctranslate2.converters import MarianConverter
+
+        weights = dict(np.load(job.folder / f"model.iter{step}.npz"))
+        settings = weights["special:model.yml"]
+        weights["special:model.yml"] = settings[: int(np.argmax(settings == 0)) + 1]
+        np.savez(job.folder / "readable.npz", **weights)
+        pieces = (self.corpus.folder / "vocab.marian").read_text("utf-8").split("\n")[:-1]
+        listed = (f"{json.dumps(p, ensure_ascii=False)}: {n}\n" for n, p in enumerate(pieces))
+        (job.folder / "vocab.yml").write_text("".join(listed), "utf-8")
+        converter = MarianConverter(
+            str(job.folder / "readable.npz"), [str(job.folder / "vocab.yml")] * 2
+        )
+        converter.convert(str(job.folder / "converted"), force=True)
+        call = (
+            f"translate_file('source.txt', 'output.txt', max_batch_size={batch}, beam_size={BEAM})"
+        )
+        return [
+            sys.executable,
+            "-c",
+            f"import ctranslate2; ctranslate2.Translator('converted').{call}",
+        ]
+
+
+class Sockeye(Toolkit):
+    name = "Sockeye"
+
+    def train_command(self, job: Job) -> Sequence[object]:
+        shape, pieces = job.shape, self.corpus.pieces
+        for side in ("en", "de"):  # it must validate, so give it almost nothing to do
+            lines = pieces("valid", side).read_text("utf-8").splitlines(keepends=True)
+            (job.folder / f"valid.{side}").write_text("".join(lines[:5]), "utf-8")
+        return [self.programs / "sockeye-train", "--use-cpu", "--shared-vocab", *_flags(
+            source=pieces("train", "en"), target=pieces("train", "de"), output="model",
+            validation_source="valid.en", validation_target="valid.de", decode_and_evaluate=0,
+            num_layers=f"{shape.encoder_layers}:{shape.decoder_layers}", num_embed=shape.width,
+            transformer_model_size=shape.width, transformer_attention_heads=shape.heads,
+            transformer_feed_forward_num_hidden=shape.feed_forward,
+            transformer_dropout_attention=0, transformer_dropout_act=0, embed_dropout=0.1,
+            batch_size=BATCH_TOKENS, batch_type="word", bucket_width=4, max_seq_len=60,
+            # Sockeye divides its rate by the square root of the step.
+            initial_learning_rate=(job.rate or 0) * WARMUP_STEPS**0.5, optimizer_betas="0.9:0.98",
+            learning_rate_scheduler_type="inv-sqrt-decay", learning_rate_warmup=WARMUP_STEPS,
+            max_updates=job.steps, checkpoint_interval=job.save_every, keep_last_params=-1,
+        )]  # fmt: skip
+
+    def read_progress(self, line: str, job: Job, earlier: list[Mark]) -> tuple[int, float] | None:
+        if not (found := re.search(r"Updates=(\d+) Epoch=\d+ Samples=(\d+)", line)):
+            return None
+        # From sentences, because the rate that Sockeye logs counts more than real target tokens.
+        tokens = int(found[2]) * self.corpus.dataset.tokens["target"] / len(self.corpus.dataset)
+        return int(found[1]), tokens - sum(mark.tokens for mark in earlier)
+
+    def translate_command(self, job: Job, step: int, batch: int) -> Sequence[object]:
+        return [self.programs / "sockeye-translate", "--use-cpu", *_flags(
+            models="model", checkpoints=step // job.save_every, input="source.txt",
+            output="output.txt", beam_size=BEAM, batch_size=batch,
+        )]  # fmt: skip
+
+
+class Eole(Toolkit):
+    name = "eole"
+
+    def train_command(self, job: Job) -> Sequence[object]:
+        shape, pieces = job.shape, self.corpus.pieces
+        vocabulary = self.corpus.folder / "vocab.eole"
+        training = {
+            "model_path": "model", "train_steps": job.steps, "save_checkpoint_steps": job.save_every,
+            # eole counts padding, so this gives about BATCH_TOKENS real ones.
+            "batch_type": "tokens", "batch_size": 2300, "bucket_size": 29000, "num_workers": 0,
+            "dropout": [0.1], "attention_dropout": [0.0], "label_smoothing": 0.1,
+            "compute_dtype": "fp32", "self_attn_backend": "pytorch", "normalization": "tokens",
+            "optim": "adamw", "adam_beta2": 0.98, "max_grad_norm": 0, "average_decay": 0.01,
+            "learning_rate": (job.rate or 0) * (shape.width * WARMUP_STEPS) ** 0.5,
+            "decay_method": "noam", "warmup_steps": WARMUP_STEPS,
+            "param_init_method": "xavier_uniform",
+        }  # fmt: skip
+        model = {
+            "architecture": "transformer", "hidden_size": shape.width, "heads": shape.heads,
+            "transformer_ff": shape.feed_forward, "encoder": {"layers": shape.encoder_layers},
+            "decoder": {"layers": shape.decoder_layers},
+            "share_embeddings": True, "share_decoder_embeddings": True,
+            "embeddings": {"word_vec_size": shape.width, "position_encoding_type": "SinusoidalInterleaved"},
+        }  # fmt: skip
+        config = {
+            "save_data": "data", "seed": 1, "report_every": job.save_every, "n_sample": 0,
+            "src_vocab": vocabulary, "tgt_vocab": vocabulary, "share_vocab": True,
+            "data": {"train": {"path_src": pieces("train", "en"), "path_tgt": pieces("train", "de")}},
+            "training": training, "model": model,
+        }  # fmt: skip
+        (job.folder / "config.yaml").write_text(json.dumps(config, default=str))
+        return [self.programs / "eole", "train", "-config", "config.yaml"]
+
+    def read_progress(self, line: str, job: Job, earlier: list[Mark]) -> tuple[int, float] | None:
+        found = re.search(r"Step +(\d+)/.* bsz: +\d+/ *(\d+)/", line)
+        return (int(found[1]), int(found[2]) * job.save_every) if found else None
+
+    def translate_command(self, job: Job, step: int, batch: int) -> Sequence[object]:
+        config = {
+            "model_path": f"model/step_{step}", "src": "source.txt", "output": "output.txt",
+            "beam_size": BEAM, "batch_size": batch, "batch_type": "sents", "max_length": 100,
+            "compute_dtype": "fp32", "self_attn_backend": "pytorch",
+        }  # fmt: skip
+        (job.folder / "predict.yaml").write_text(json.dumps(config))
+        return [self.programs / "eole", "predict", "-config", "predict.yaml"]

@@ -1,0 +1,112 @@
+"""What the comparison needs of a toolkit, and how one of its runs is timed."""
+
+import os
+import subprocess
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.multi30k import Multi30k
+from pipeline.model.config import Shape
+
+BATCH_TOKENS = 2048
+BEAM = 5
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+    shape: Shape
+    steps: int
+    save_every: int
+    rate: float | None  # the peak learning rate
+
+
+class Mark(NamedTuple):
+    """A checkpoint: target tokens since the one before, and seconds since the process began."""
+
+    step: int
+    tokens: float
+    seconds: float
+
+
+class Run(NamedTuple):
+    marks: list[Mark]
+    peak_memory_mb: float
+
+    @property
+    def tokens_per_second(self) -> float:
+        """After the first mark, so without start-up."""
+        first, *rest = self.marks
+        return sum(mark.tokens for mark in rest) / (rest[-1].seconds - first.seconds)
+
+
+class Toolkit(ABC):
+    name: str
+
+    def __init__(self, corpus: Multi30k, programs: Path) -> None:
+        self.corpus, self.programs = corpus, programs
+
+    @abstractmethod
+    def train_command(self, job: Job) -> Sequence[object]: ...
+
+    @abstractmethod
+    def read_progress(self, line: str, job: Job, earlier: list[Mark]) -> tuple[int, float] | None:
+        """The step and its mark's tokens, if this line of output reports a checkpoint."""
+
+    @abstractmethod
+    def translate_command(self, job: Job, step: int, batch: int) -> Sequence[object]:
+        """Translates `source.txt` in the job's folder into `output.txt`, both in pieces."""
+
+    def train(self, job: Job, max_seconds: float = 1e6) -> Run:
+        job.folder.mkdir(parents=True)
+        marks: list[Mark] = []
+        started, process = time.perf_counter(), _start(self.train_command(job), job.folder)
+        (timer := threading.Timer(max_seconds, process.kill)).start()
+        with (job.folder / "output.log").open("w") as log:
+            for line in process.stdout or ():
+                log.write(line)
+                if progress := self.read_progress(line, job, marks):
+                    marks.append(Mark(*progress, time.perf_counter() - started))
+        timer.cancel()
+        _, status, usage = os.wait4(process.pid, 0)
+        if status and time.perf_counter() - started < max_seconds:
+            raise RuntimeError(f"{self.name} failed; see {job.folder / 'output.log'}")
+        # A checkpoint just before the limit may not have reached the disk.
+        return Run(
+            [mark for mark in marks if mark.seconds < max_seconds - 5], usage.ru_maxrss / 1024
+        )
+
+    def translate(
+        self, job: Job, step: int, source: str, batch: int = 32
+    ) -> tuple[list[str], float]:
+        """The translations in pieces, and the seconds that the whole command took."""
+        (job.folder / "source.txt").write_text(source, "utf-8")
+        command = self.translate_command(job, step, batch)
+        started, process = time.perf_counter(), _start(command, job.folder)
+        output, _ = process.communicate()
+        if process.returncode:
+            raise RuntimeError(f"{self.name} failed to translate:\n{output[-2000:]}")
+        seconds = time.perf_counter() - started
+        return (job.folder / "output.txt").read_text("utf-8").split("\n")[:-1], seconds
+
+    def bleu(self, job: Job, step: int, split: str) -> float:
+        lines, _ = self.translate(job, step, self.corpus.pieces(split, "en").read_text("utf-8"))
+        return self.corpus.bleu(split, lines)
+
+
+def _start(command: Sequence[object], folder: Path) -> "subprocess.Popen[str]":
+    repository = {"PYTHONPATH": str(Path(__file__).parents[2])}
+    return subprocess.Popen(
+        list(map(str, command)),
+        cwd=folder,
+        env=os.environ | ONE_THREAD | repository,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )

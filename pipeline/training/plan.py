@@ -1,0 +1,72 @@
+"""What `auto` means: settings that follow the size of the corpus, never the machine."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from pipeline.dataset import Dataset
+from pipeline.model.config import SHAPES, ModelConfig, Shape, Size
+from pipeline.model.transformer import Transformer
+from pipeline.tokenizer import Tokenizer
+from pipeline.training.config import TrainingConfig
+
+# A section of params.yaml without its `auto` values.
+Settings = Mapping[str, Any]
+
+# The largest corpus, in target tokens, that each size is chosen for.
+SIZE_LIMITS: dict[Size, float] = {
+    "tiny": 3e6,
+    "small": 20e6,
+    "medium": 80e6,
+    "base": 1e9,
+    "big": math.inf,
+}
+# With only a time budget, the clock ends the run.
+UNLIMITED_STEPS = 10**9
+
+
+def choose_model(asked: Settings, dataset: Dataset, tokenizer: Tokenizer) -> ModelConfig:
+    tokens = dataset.tokens["target"]
+    by_corpus = next(size for size, limit in SIZE_LIMITS.items() if tokens <= limit)
+    size = asked.get("size", "tiny" if "width" in asked or "heads" in asked else by_corpus)
+    usual = SHAPES[size]._asdict()
+    usual["feed_forward"] = (
+        usual["feed_forward"] * asked.get("width", usual["width"]) // usual["width"]
+    )
+    shape = Shape(**{part: asked.get(part, value) for part, value in usual.items()})
+    return ModelConfig(*shape, tokenizer.size, tokenizer.start_id, tokenizer.end_id)
+
+
+def choose_training(
+    asked: Settings, seed: int, dataset: Dataset, model: ModelConfig
+) -> TrainingConfig:
+    tokens = dataset.tokens["target"]
+    epoch_tokens = tokens * sum(pairs * weight for pairs, weight in dataset.parts) / len(dataset)
+    usual_batch = max(256, min(model.width**2 // 16, 32768, tokens // 16))
+    epoch_steps = max(1, epoch_tokens / asked.get("batch_tokens", usual_batch))
+    usual_epochs = min(30, max(4, 4000 / math.sqrt(tokens)))
+    steps = asked.get("max_steps", round(epoch_steps * usual_epochs))
+    rate = asked.get("learning_rate", round(0.006 * min(1, 128 / model.width) ** 0.75, 5))
+    narrow = model.width <= 256
+    usual: dict[str, Any] = {
+        "max_steps": UNLIMITED_STEPS if "max_minutes" in asked else steps,
+        "batch_tokens": usual_batch,
+        "learning_rate": rate,
+        "momentum": 0.8 if narrow else 0.95,
+        "warmup_steps": min(steps // 10, model.width // 2),
+        # So that the weights forget at the same pace, as a share of the run, however long it is.
+        "weight_decay": round(min(0.2, max(0.01, 2 / (rate * steps))), 3),
+        "dropout": round(min(0.25, max(0.03, 0.012 * steps / epoch_steps)), 2),
+        "sampled_pieces": model.vocab_size // 8 if narrow and model.vocab_size >= 3000 else 0,
+        "validate_every": min(2000, max(100, math.ceil(steps / 5))),
+    }
+    return TrainingConfig(**{**usual, **asked}, seed=seed)
+
+
+def new_model(shape: ModelConfig, config: TrainingConfig, dataset: Dataset) -> Transformer:
+    torch.manual_seed(config.seed)
+    model = Transformer(shape, config.dropout)
+    model.start_from_frequencies(torch.from_numpy(dataset.piece_counts))
+    return model

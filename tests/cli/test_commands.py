@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.corpora import write
+from tests.support.projects import nmtflow, run
+
+
+def test_help_imports_nothing_heavy():
+    heavy = {"torch", "numpy", "pydantic", "prefect", "dvc", "mlflow", "rich"}
+    program = f"import sys, pipeline.cli; print({heavy} & set(sys.modules))"
+    assert run(sys.executable, "-c", program).stdout == "set()\n"
+    assert "translate" in nmtflow("--help").stdout
+
+
+def test_translate_and_score_agree_with_the_evaluation(finished, tmp_path):
+    rows = [
+        line.split("\t")
+        for line in (finished / "artifacts/corpus/test.tsv").read_text().splitlines()
+    ]
+    translated = finished.nmtflow("translate", input="\r\n".join(row[0] for row in rows)).stdout
+    references = write(tmp_path / "ref", "".join(f"{row[1]}\n" for row in rows))
+    printed = nmtflow(
+        "score", write(tmp_path / "hyp", translated), references, "--target=de", "--json"
+    )
+    scores, evaluated = json.loads(printed.stdout), finished.metrics("evaluate")
+    assert all(scores[key] == evaluated[key] for key in ("bleu", "chrf", "signature"))
+
+
+def test_translate_answers_each_line_at_once(finished):
+    command = ["nmtflow", "translate", "--model", finished / "artifacts/export"]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+        for line in ("The dog sees the cat.", "", "A king."):
+            print(line, file=process.stdin, flush=True)
+            assert bool(process.stdout.readline().strip()) == bool(line)
+    assert process.returncode == 0
+
+
+def test_translate_fills_a_catalog_in_place(finished, tmp_path):
+    catalog = write(tmp_path / "de.po", 'msgid " The dog sees %s.\\n"\nmsgstr ""\n')
+    nmtflow("translate", catalog, "--output", catalog, "--model", finished / "artifacts/export")
+    flags, _, translation = catalog.read_text().splitlines()
+    assert flags == "#, fuzzy"
+    assert translation.startswith('msgstr " D') and translation.endswith('%s.\\n"')
+
+
+def test_corpus_prints_pairs_and_counts(tmp_path):
+    path = write(tmp_path / "a.tsv", "de\ten\nJa\tYes\n\tNo\nHund\tDog\n")
+    printed = nmtflow("corpus", path, "--source=en", "--target=de")
+    assert printed.stdout == "Yes\tJa\nDog\tHund\n"
+    assert "2 pairs, 1 skipped as empty" in printed.stderr
+
+
+def test_doctor():
+    found = json.loads(nmtflow("doctor", "--json", env={"CUDA_VISIBLE_DEVICES": ""}).stdout)
+    assert found["devices"][-1]["gflops"] > 0
+    assert "CPU build" in found["missing"]["cuda"] or found["versions"]["cuda"] != "none"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("run", "not an nmtflow project"),
+        ("translate", "No model in"),
+        ("translate --model {export} --device cuda:99", "not available"),
+        ("translate --model {export} --beam 0", "beam must be"),
+        ("translate --model {export} gone.txt", "gone.txt does not exist"),
+        ("score one two --target de", "one has 1 lines but two has 2"),
+        ("init new --recipe nope", "No recipe"),
+        ("init new --source en --target de --train gone.tmx", "gone.tmx does not exist"),
+    ],
+)
+def test_a_mistake_exits_2_with_its_cause(finished, tmp_path, arguments, cause):
+    write(tmp_path / "one", "a\n"), write(tmp_path / "two", "a\nb\n")
+    arguments = [word.format(export=finished / "artifacts/export") for word in arguments.split()]
+    printed = nmtflow(*arguments, cwd=tmp_path, status=2, input="")
+    assert cause in printed.stderr
+    assert (printed.stdout, len(printed.stderr.splitlines())) == ("", 1)

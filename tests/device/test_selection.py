@@ -1,0 +1,42 @@
+import pytest
+import torch
+
+from pipeline.device.monitor import SUSTAINED_SAMPLES, find_problems
+from pipeline.device.precision import select_precision
+from pipeline.device.selection import explain_missing_cuda, select_device
+from pipeline.errors import UserError
+
+
+@pytest.mark.parametrize(("name", "cause"), [("cuda:99", "not available"), ("gpu", "Unknown")])
+def test_a_device_that_is_not_there_is_an_error(name, cause):
+    with pytest.raises(UserError, match=cause):
+        select_device(name)
+
+
+@pytest.mark.parametrize(
+    ("facts", "cause"),
+    [
+        ((None, "550", None), "CPU build"),
+        (("12.8", None, None), "no NVIDIA driver"),
+        (("12.8", "550", ""), "CUDA_VISIBLE_DEVICES=''"),
+        (("13.0", "470", None), "Update the driver"),
+    ],
+)
+def test_missing_cuda_is_explained(facts, cause):
+    assert cause in explain_missing_cuda(*facts)
+
+
+def test_precision_follows_the_device():
+    assert select_precision(torch.device("cpu")) == "fp32"
+    with pytest.raises(UserError, match=r"runtime.precision"):
+        select_precision(torch.device("mps"), "bf16")
+
+
+def test_a_gpu_that_stays_idle_or_hot_is_reported_with_its_likely_cause():
+    def samples(busy, celsius, count=SUSTAINED_SAMPLES):
+        return [{"gpu_utilization_percent": busy, "gpu_temperature_c": celsius}] * count
+
+    assert find_problems(samples(95, 85), 0) == find_problems(samples(10, 60, count=5), 0) == {}
+    assert "waits for batches 40%" in find_problems(samples(50, 60), 0.4)["idle"]
+    assert "train.batch_tokens" in find_problems(samples(50, 60), 0)["idle"]
+    assert "86 °C" in find_problems(samples(95, 86), 0)["heat"]

@@ -1,0 +1,83 @@
+import re
+import sys
+
+import pytest
+import torch
+
+from pipeline.dataset import write_dataset
+from pipeline.errors import UserError
+from pipeline.export import shortlist
+from pipeline.export.check import check_bleu
+from pipeline.export.ctranslate2_format import write_ctranslate2
+from pipeline.model.config import ModelInfo
+from pipeline.project.settings import load_params
+from pipeline.stages import export
+from pipeline.stages.context import Stage
+from pipeline.tokenizer import Tokenizer
+from pipeline.translation.loading import open_model
+from pipeline.translation.torch_engine import TorchEngine
+from tests.support.models import random_sentences, small_model
+from tests.support.projects import run
+
+
+@pytest.mark.parametrize(("kind", "complaint"), [("float32", "faulty"), ("int8", "INT8 export")])
+def test_the_stage_fails_on_a_corrupted_weight(project, monkeypatch, kind, complaint):
+    def write_corrupted(folder, model, tokenizer, info, quantization):
+        weight = model.decoder.layers[0].cross_attention.output.weight
+        with torch.no_grad():
+            weight *= -1 if quantization == kind else 1
+        write_ctranslate2(folder, model, tokenizer, info, quantization)
+
+    monkeypatch.chdir(project.root)
+    monkeypatch.setattr(export, "write_ctranslate2", write_corrupted)
+    (project / ".nmtflow").mkdir()
+    with pytest.raises(UserError, match=complaint):
+        export.run(Stage("export", load_params(project / "params.yaml"), ""))
+
+
+def test_small_test_sets_get_more_tolerance():
+    check_bleu(30, 28, sentences=100, tolerance=1)
+    with pytest.raises(UserError):
+        check_bleu(30, 28, sentences=5000, tolerance=1)
+
+
+def test_post_norm_models_with_biases_export_too(finished, tmp_path):
+    tokenizer = Tokenizer.load(finished / "artifacts/model")
+    model = small_model(vocab_size=tokenizer.size, pre_norm=False, biases=True, activation="swish")
+    model.embedding.weight.data *= 0.1  # or an untrained model only repeats its input
+    write_ctranslate2(
+        tmp_path, model, tokenizer, ModelInfo("torch", "en", "de", 32, model.config), "float32"
+    )
+    sources = random_sentences(10)
+    expected = TorchEngine(model, tokenizer.unknown_id).translate(sources, 1)
+    assert open_model(tmp_path, "cpu").engine.translate(sources, 1) == expected
+
+
+def test_the_cards_snippet_translates(finished):
+    folder = finished / "artifacts/export"
+    card = (folder / "README.md").read_text()
+    assert "synthetic" in card
+    printed = run(sys.executable, "-c", re.search("```python\n(.*?)```", card, re.S)[1], cwd=folder)
+    source = (finished / "artifacts/corpus/test.tsv").read_text().partition("\t")[0]
+    assert printed.stdout.splitlines() == open_model(folder, "cpu").texts([source], 5)
+
+
+def test_the_shortlist_finds_each_pieces_translation(tmp_path, monkeypatch):
+    monkeypatch.setattr(shortlist, "COMMON_PIECES", 1)
+    monkeypatch.setattr(shortlist, "PIECES_PER_SOURCE", 1)
+    pairs = [(ids, [42 - token for token in reversed(ids)]) for ids in random_sentences(500)]
+    dataset = write_dataset(tmp_path, [([pairs], 1)], 40, 2)
+    lines = shortlist.build_shortlist(dataset, [f"p{n}" for n in range(40)]).splitlines()
+    assert lines[0] == "\tp2"
+    assert all(lines[1 + n].split()[-1] == f"p{42 - n}" for n in range(3, 40))
+
+
+@pytest.mark.parametrize(("per_source", "kept"), [(600, True), (0, False)])
+def test_a_shortlist_is_kept_only_if_it_does_no_harm(project, monkeypatch, per_source, kept):
+    monkeypatch.chdir(project.root)
+    monkeypatch.setattr(export, "MIN_VOCABULARY", 0)
+    monkeypatch.setattr(shortlist, "COMMON_PIECES", 10)
+    monkeypatch.setattr(shortlist, "PIECES_PER_SOURCE", per_source)
+    (project / ".nmtflow").mkdir()
+    export.run(Stage("export", load_params(project / "params.yaml"), ""))
+    assert (project / ".nmtflow/staging/artifacts/export/vmap.txt").exists() == kept

@@ -1,0 +1,107 @@
+"""Needs torch, numpy and this repository; no Prefect, DVC, MLflow or pydantic."""
+
+import pytest
+import torch
+
+from pipeline.device.monitor import Monitor
+from pipeline.device.precision import usable_precisions
+from pipeline.training.config import RuntimeConfig
+from pipeline.translation.torch_engine import TorchEngine
+from tests.support.models import (
+    first_plan,
+    random_sentences,
+    reversal_dataset,
+    small_model,
+    small_trainer,
+)
+
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")]
+
+
+@pytest.fixture(params=["bf16", "fp16"])
+def half_precision(request):
+    if request.param not in usable_precisions(torch.device("cuda")):
+        pytest.skip(f"this GPU has no {request.param}")
+    return RuntimeConfig(request.param)
+
+
+@pytest.fixture
+def cap_memory():
+    def cap(megabytes):
+        torch.cuda.empty_cache()
+        allowed = torch.cuda.memory_reserved() + megabytes * 2**20
+        torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
+
+    yield cap
+    torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+def gradients_of(trainer, plan):
+    trainer.optimizer.zero_grad()
+    trainer.gradients.accumulate(
+        plan, trainer.gradients.prepare(plan), trainer.optimizer.loss_scale
+    )
+    return [parameter.grad.cpu() for parameter in trainer.model.parameters()]
+
+
+def test_learns_in_half_precision(tmp_path, half_precision):
+    dataset, model = reversal_dataset(tmp_path, [(3000, 1)], longest=6), small_model().cuda()
+    settings = {"max_steps": 350, "warmup_steps": 20}
+    small_trainer(tmp_path, model, half_precision, dataset=dataset, **settings)[0].run()
+    sources = random_sentences(50, longest=6, seed=99)
+    outputs = TorchEngine(model.eval(), 0).translate(sources, beam=4)
+    assert sum(out == ids[::-1] for out, ids in zip(outputs, sources, strict=True)) >= 45
+
+
+def test_a_step_never_waits_for_the_host(tmp_path, half_precision):
+    trainer, _ = small_trainer(tmp_path, small_model(0.1).cuda().train(), half_precision)
+    plan = first_plan(reversal_dataset(tmp_path))
+    trainer.step(plan, trainer.gradients.prepare(plan))
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        loss, _ = trainer.step(plan, trainer.gradients.prepare(plan))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite()
+
+
+def test_agrees_with_the_cpu(tmp_path):
+    plan, sources = first_plan(reversal_dataset(tmp_path)), random_sentences(20)
+    models = small_model(), small_model().cuda()
+    gradients = [gradients_of(small_trainer(tmp_path, model)[0], plan) for model in models]
+    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-5)
+    on_cpu, on_gpu = (TorchEngine(model, 0).translate(sources, beam=3) for model in models)
+    assert on_cpu == on_gpu
+
+
+def test_training_survives_real_out_of_memory(tmp_path, cap_memory, caplog):
+    dataset, model = (
+        reversal_dataset(tmp_path, [(2000, 1)], 60),
+        small_model(feed_forward=8192).cuda(),
+    )
+    trainer, _ = small_trainer(tmp_path, model, dataset=dataset, batch_tokens=30_000)
+    plan = first_plan(dataset, 30_000)
+    expected = gradients_of(trainer, plan)
+    cap_memory(500)
+    torch.testing.assert_close(gradients_of(trainer, plan), expected, rtol=1e-3, atol=1e-5)
+    assert "Out of memory" in caplog.text
+
+
+def test_translation_survives_real_out_of_memory(cap_memory, caplog):
+    engine = TorchEngine(small_model(feed_forward=16384).cuda(), 0)
+    sources = random_sentences(2000, longest=20)
+    expected = engine.translate(sources, beam=1)
+    cap_memory(200)
+    outputs = engine.translate(sources, beam=1)
+    assert sum(a == b for a, b in zip(outputs, expected, strict=True)) >= 1980
+    assert "Out of memory" in caplog.text
+
+
+def test_the_monitor_reads_the_gpu():
+    pytest.importorskip("pynvml")
+    from tests.support.projects import wait_for
+
+    monitor = Monitor(torch.device("cuda", 0))
+    wait_for(lambda: "gpu_temperature_c" in monitor.read(0), "a sample", seconds=10)
+    assert {"gpu_utilization_percent", "gpu_power_w", "gpu_reserved_mb"} <= monitor.read(0).keys()
+    monitor.close()

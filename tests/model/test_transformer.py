@@ -1,0 +1,53 @@
+import json
+
+import pytest
+import torch
+
+from pipeline.errors import UserError
+from pipeline.model.config import CONFIG_FILE, SHAPES, ModelConfig
+from pipeline.model.dropout import Dropout
+from pipeline.model.files import load_model
+from pipeline.model.packing import pack_sentences
+from pipeline.model.transformer import KVCache, Transformer
+from tests.support.models import random_sentences, small_model
+
+OPUS_STYLE = {"pre_norm": False, "biases": True, "activation": "swish"}
+
+
+@pytest.mark.parametrize("style", [{}, OPUS_STYLE])
+def test_cached_decoding_equals_uncached(style):
+    model, source = small_model(**style), pack_sentences(random_sentences(5))
+    target = torch.randint(3, 40, (5, 7))
+    whole = model(source, pack_sentences(target.tolist())).view(5, 7, -1)
+    caches = [KVCache(memory) for memory in model.encode(source)]
+    for position in range(7):
+        state = model.step(target[:, position], torch.tensor([position]), caches, source.key_mask())
+        torch.testing.assert_close(state, whole[:, position])
+
+
+def test_padding_changes_nothing():
+    model, sources, targets = small_model(), random_sentences(6), random_sentences(6, seed=1)
+    together = model(pack_sentences(sources), pack_sentences(targets))
+    pairs = zip(sources, targets, strict=True)
+    alone = [model(pack_sentences([source]), pack_sentences([target])) for source, target in pairs]
+    torch.testing.assert_close(together, torch.cat(alone))
+
+
+@pytest.mark.parametrize(("size", "millions"), [("base", 60), ("big", 209)])
+def test_sizes_match_the_original_transformers(size, millions):
+    with torch.device("meta"):
+        model = Transformer(ModelConfig(*SHAPES[size], vocab_size=32000))
+    assert sum(p.numel() for p in model.parameters()) // 10**6 == millions
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = Dropout(0.3)(torch.ones(1001, 333))
+    assert (dropped == 0).float().mean().item() == pytest.approx(0.3, abs=0.005)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.005)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / CONFIG_FILE).write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(UserError, match="Upgrade nmtflow"):
+        load_model(tmp_path)

@@ -1,0 +1,68 @@
+import pytest
+
+from pipeline.corpus.sample import generate_pairs
+from pipeline.errors import UserError
+from pipeline.project.creation import create_from_recipe
+from pipeline.project.settings import read_yaml
+from tests.support.corpora import write, write_pairs
+from tests.support.projects import SMALL_SETTINGS, Project, nmtflow, run
+
+SCRIPT = "<script>alert(1)</script>"
+
+
+def test_a_new_project_is_committed_and_does_not_depend_on_code(finished):
+    stages = read_yaml(finished / "dvc.yaml")["stages"]
+    assert list(stages) == ["prepare", "tokenize", "train", "evaluate", "export", "report"]
+    assert not [dep for stage in stages.values() for dep in stage["deps"] if "pipeline" in dep]
+    assert run("git", "status", "--short", cwd=finished.root).stdout == "?? dvc.lock\n"
+
+
+def test_a_users_own_files_go_all_the_way_and_their_text_stays_text(tmp_path):
+    rows = list(generate_pairs(300))
+    for folder in ("a", "b", "c"):
+        (tmp_path / folder).mkdir()
+    train = write_pairs(tmp_path / "a", "tmx", [*rows[:150], (SCRIPT, SCRIPT)])
+    train += write_pairs(tmp_path / "b", "tmx", rows[150:280])
+    test = write_pairs(
+        tmp_path / "c", "aligned", [(SCRIPT, f"{SCRIPT} {{{{ 7*7 }}}}"), *rows[280:]]
+    )
+    project = Project(tmp_path / "my project")
+    arguments = [f"--train={file}" for file in train] + [f"--test={file}" for file in test]
+    arguments += [
+        f"--set={s}" for s in (*SMALL_SETTINGS[1:4], "train.max_steps=10", "export.max_bleu_drop=9")
+    ]
+    nmtflow("init", project.root, "--source=en", "--target=de", *arguments)
+    write(project / "pipeline.py", "raise SystemExit('a file of the user shadowed the package')")
+    output = project.dvc("repro").stderr
+    assert "tokenizer.vocab_size=" in output
+    assert "train.batch_tokens=" in output
+    assert (project.metrics("prepare")["read"], project.metrics("evaluate")["sentences"]) == (
+        281,
+        21,
+    )
+    report = (project / "artifacts/report.html").read_text()
+    assert "<script" not in report
+    assert report.count("&lt;script&gt;") >= 4
+    assert "{{ 7*7 }}" in report
+
+    weights, aligned = project.weights(), project / "data/corpus.de"
+    aligned.write_text(aligned.read_text() + "One more.\n")
+    assert "has 21 lines but data/corpus.de has 22" in project.dvc("repro", status=255).stderr
+    assert project.weights() == weights
+    assert (project / "artifacts/corpus/train.tsv").exists()
+
+
+def test_a_folder_in_use_is_left_alone(tmp_path):
+    write(tmp_path / "mine.txt", "keep")
+    with pytest.raises(UserError, match="not an empty folder"):
+        create_from_recipe(tmp_path, "sample", None, {})
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+def test_recipe_files_are_verified(real_data, tmp_path):
+    create_from_recipe(tmp_path / "good", "multi30k", real_data / "multi30k", {})
+    assert len(list((tmp_path / "good/data").glob("*.gz"))) == 6
+    write(tmp_path / "good/data/train.de.gz", "changed")
+    with pytest.raises(UserError, match=r"train.de.gz .* SHA-256 differs"):
+        create_from_recipe(tmp_path / "bad", "multi30k", tmp_path / "good/data", {})
+    assert not (tmp_path / "bad").exists()

@@ -1,0 +1,65 @@
+"""Small models and a task that they can learn: reversing a list of ids."""
+
+import numpy as np
+import torch
+
+from pipeline.dataset import write_dataset
+from pipeline.model.config import ModelConfig
+from pipeline.model.transformer import Transformer
+from pipeline.training.batches import Position, plan_batches
+from pipeline.training.checkpoints import Checkpoints
+from pipeline.training.config import RuntimeConfig, TrainingConfig
+from pipeline.training.loop import Trainer
+
+VOCAB, START, END = 40, 1, 2
+
+
+def small_model(dropout=0.0, **changes):
+    torch.manual_seed(0)
+    shape = {"encoder_layers": 2, "decoder_layers": 2, "width": 32, "feed_forward": 64, "heads": 4}
+    return Transformer(ModelConfig(**{**shape, "vocab_size": VOCAB, **changes}), dropout).eval()
+
+
+def random_sentences(count, longest=9, seed=0):
+    random = np.random.default_rng(seed)
+    return [random.integers(3, VOCAB, random.integers(1, longest)).tolist() for _ in range(count)]
+
+
+def reversal_dataset(folder, parts=((400, 1.0),), longest=9):
+    folder.mkdir(parents=True, exist_ok=True)
+    chunks = [
+        ([[(ids, ids[::-1]) for ids in random_sentences(pairs, longest, seed)]], weight)
+        for seed, (pairs, weight) in enumerate(parts)
+    ]
+    return write_dataset(folder, chunks, VOCAB, END)
+
+
+class Recorder(list):
+    def record(self, step, metrics):
+        self.append({"step": step, **metrics})
+
+    def series(self, name):
+        return [entry[name] for entry in self if name in entry]
+
+
+def small_trainer(folder, model=None, runtime=None, validate=None, dataset=None, **settings):
+    config = TrainingConfig(**{"max_steps": 30, "batch_tokens": 200, "warmup_steps": 3, **settings})
+    recorder = Recorder()
+    trainer = Trainer(
+        model or small_model(config.dropout),
+        dataset or reversal_dataset(folder / "dataset"),
+        config,
+        runtime or RuntimeConfig(),
+        validate or (lambda _: (float(trainer.progress.step), 1.0)),
+        Checkpoints(folder / "checkpoints"),
+        [recorder],
+    )
+    return trainer, recorder
+
+
+def first_plan(dataset, batch_tokens=200):
+    return next(plan_batches(dataset, batch_tokens, 1, Position()))
+
+
+def same_weights(a, b):
+    return all(torch.equal(x, y) for x, y in zip(a.parameters(), b.parameters(), strict=True))

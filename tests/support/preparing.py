@@ -1,0 +1,16 @@
+"""Preparing a corpus from pairs in memory."""
+
+from pipeline.corpus.preparation import Request, TrainingText, prepare_corpus
+from pipeline.corpus.prepared import PreparedCorpus
+from pipeline.corpus.records import Pair
+from pipeline.corpus.rules import Cleaning
+
+
+def prepare(folder, *corpora, source="en", target="de", test=None, **cleaning):
+    """The counts, and the prepared corpus."""
+    texts = [TrainingText(f"corpus {n}", [Pair(*p) for p in c]) for n, c in enumerate(corpora, 1)]
+    supplied = {"valid": {}, "test": {"given": test} if test else {}}
+    request = Request(
+        source, target, texts, supplied, dict.fromkeys(supplied), Cleaning(**cleaning)
+    )
+    return prepare_corpus(request, folder), PreparedCorpus(folder)

@@ -1,0 +1,151 @@
+"""Driving a project as a user would: through commands, processes and signals."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+SMALL_SETTINGS = (
+    "data.sample_pairs=2500",
+    "model.width=64",
+    "model.encoder_layers=1",
+    "model.decoder_layers=1",
+    "train.max_steps=200",
+    "train.batch_tokens=400",
+    "train.validate_every=100",
+    "export.max_bleu_drop=9",
+    "runtime.device=cpu",
+)
+
+
+def run(*command, status=0, env=None, **options):
+    environment = os.environ | (env or {})
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, env=environment, **options
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def nmtflow(*arguments, **options):
+    return run("nmtflow", *arguments, **options)
+
+
+def wait_for(condition, what, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def answers(url):
+    import httpx
+
+    with suppress(httpx.TransportError):
+        return httpx.get(url, trust_env=False).is_success
+
+
+@contextmanager
+def background(*command, log, env=None, **options):
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=os.environ | (env or {}),
+            start_new_session=True,
+            **options,
+        )
+    try:
+        yield process
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
+        process.wait()
+        print(log.read_text())
+
+
+@dataclass
+class Project:
+    root: Path
+
+    def __truediv__(self, name):
+        return self.root / name
+
+    def copy_to(self, folder):
+        """As a teammate would have it: without the first owner's MLflow runs."""
+        private = shutil.ignore_patterns(".nmtflow", "mlflow.db*", "mlartifacts")
+        return Project(Path(shutil.copytree(self.root, folder, symlinks=True, ignore=private)))
+
+    def nmtflow(self, *arguments, **options):
+        return nmtflow(*arguments, cwd=self.root, **options)
+
+    def dvc(self, *arguments, **options):
+        return run("dvc", *arguments, cwd=self.root, **options)
+
+    def start(self, *command, **options):
+        log = self.root.with_name(f"{self.root.name}-{time.monotonic_ns()}.log")
+        return background(*command, cwd=self.root, log=log, **options)
+
+    def set(self, *assignments):
+        from pipeline.project.settings import assign, parse_assignments, read_yaml, write_yaml
+
+        document = read_yaml(self / "params.yaml", keep_comments=True)
+        assign(document, parse_assignments(assignments))
+        write_yaml(self / "params.yaml", document)
+
+    def metrics(self, stage):
+        return json.loads((self / f"metrics/{stage}.json").read_text())
+
+    def weights(self):
+        return (self / "artifacts/model/model.safetensors").read_bytes()
+
+    def saved_step(self):
+        saved = self.root.glob(".nmtflow/training/*/step-*.pt")
+        return max((int(path.stem.removeprefix("step-")) for path in saved), default=0)
+
+    def wait_for_step(self, step):
+        wait_for(lambda: self.saved_step() >= step, f"a checkpoint at step {step}")
+
+    def processes(self, word=""):
+        """The live processes that work in this project."""
+        return [
+            process
+            for process in psutil.process_iter(["cwd", "cmdline"])
+            if process.info["cwd"] == str(self.root)
+            and word in " ".join(process.info["cmdline"] or [])
+        ]
+
+    def wait_until_quiet(self):
+        wait_for(lambda: not self.processes(), "the project's processes to end", seconds=90)
+
+    def mlflow(self, uri=None):
+        """A client, and the runs that it finds, oldest first."""
+        from pipeline.tracking.client import connect
+        from pipeline.tracking.store import Store
+
+        client = connect(Store(self.root))
+        client = type(client)(uri) if uri else client
+        experiment = client.get_experiment_by_name(self.root.name)
+        return client, client.search_runs([experiment.experiment_id], order_by=["start_time"])
+
+
+def stages_run(output):
+    lines = (output.stdout + output.stderr).splitlines()
+    return [line.split("'")[1] for line in lines if line.startswith("Running stage")]

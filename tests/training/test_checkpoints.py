@@ -1,0 +1,48 @@
+import signal
+import sys
+
+import pytest
+import torch
+
+from pipeline.training.checkpoints import Checkpoints
+from tests.support.projects import run
+
+# The kernel refuses to grow the file, as on a full disk; or it kills the process in mid-write.
+SAVE_UNDER_A_SIZE_LIMIT = """
+import pathlib, resource, signal, sys, torch
+from pipeline.training.checkpoints import Checkpoints
+signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[2]))
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+Checkpoints(pathlib.Path(sys.argv[1])).save(4, {"step": 4, "weights": torch.ones(50_000)})
+"""
+
+
+@pytest.fixture
+def checkpoints(tmp_path):
+    checkpoints = Checkpoints(tmp_path)
+    for step in (1, 2, 3):
+        checkpoints.save(step, {"step": step, "weights": torch.ones(50_000)})
+    return checkpoints
+
+
+@pytest.mark.parametrize(("handler", "status"), [("SIG_IGN", 0), ("SIG_DFL", -signal.SIGXFSZ)])
+def test_a_full_disk_or_a_kill_in_a_save_leaves_the_last_one(checkpoints, handler, status):
+    done = run(
+        sys.executable, "-c", SAVE_UNDER_A_SIZE_LIMIT, checkpoints.folder, handler, status=status
+    )
+    assert ("Could not save step 4" in done.stderr) == (status == 0)
+    assert checkpoints.load_newest()["step"] == 3
+    checkpoints.save(5, {"step": 5})
+    names = sorted(path.name for path in checkpoints.folder.iterdir())
+    assert names == ["step-000000003.pt", "step-000000005.pt"]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:1000], lambda b: b"", lambda b: b[:90_000] + b"\x55" + b[90_001:]]
+)
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(checkpoints, damage, caplog):
+    newest = checkpoints.folder / "step-000000003.pt"
+    newest.write_bytes(damage(newest.read_bytes()))
+    assert checkpoints.load_newest()["step"] == 2
+    assert "damaged" in caplog.text

@@ -1,0 +1,77 @@
+import pytest
+import torch
+
+from pipeline.errors import UserError
+from pipeline.training.config import RuntimeConfig
+from tests.support.models import first_plan, reversal_dataset, small_trainer
+
+
+def gradients_of(trainer, plan):
+    trainer.gradients.accumulate(plan, trainer.gradients.prepare(plan), torch.tensor(1.0))
+    return [parameter.grad for parameter in trainer.model.parameters()]
+
+
+def limit_memory(model, tokens):
+    """The real allocator refuses, halfway through the backward pass of any larger batch."""
+
+    def after_forward(_, __, output):
+        if len(output) > tokens:
+            output.register_hook(lambda _: torch.empty(1 << 60, dtype=torch.uint8))
+
+    model.encoder.norm.register_forward_hook(after_forward)
+
+
+@pytest.fixture
+def plan(tmp_path):
+    return first_plan(reversal_dataset(tmp_path))
+
+
+@pytest.fixture
+def whole(tmp_path, plan):
+    return gradients_of(small_trainer(tmp_path, dropout=0)[0], plan)
+
+
+def test_a_sampled_softmax_does_not_depend_on_the_split(tmp_path):
+    plan, gradients = first_plan(reversal_dataset(tmp_path), 20), []
+    for limit, sampled in ((None, 5), (5, 5), (None, 0)):
+        runtime = RuntimeConfig(micro_batch_tokens=limit)
+        trainer, _ = small_trainer(tmp_path, runtime=runtime, dropout=0, sampled_pieces=sampled)
+        gradients.append(gradients_of(trainer, plan))
+    torch.testing.assert_close(gradients[0], gradients[1])
+    assert not torch.allclose(gradients[0][0], gradients[2][0])
+
+
+def test_micro_batches_give_the_gradient_of_the_whole(tmp_path, plan, whole):
+    trainer, _ = small_trainer(tmp_path, runtime=RuntimeConfig(micro_batch_tokens=30), dropout=0)
+    assert len(trainer.gradients.prepare(plan)) > 5
+    torch.testing.assert_close(gradients_of(trainer, plan), whole)
+
+
+def test_running_out_of_memory_drops_no_data(tmp_path, plan, whole, caplog):
+    trainer, _ = small_trainer(tmp_path, dropout=0)
+    limit_memory(trainer.model, 45)
+    torch.testing.assert_close(gradients_of(trainer, plan), whole)
+    assert "Out of memory" in caplog.text
+
+
+def test_the_worst_batch_is_tried_before_training(tmp_path):
+    trainer, _ = small_trainer(tmp_path)
+    limit_memory(trainer.model, 120)
+    trainer.gradients.fit_micro_batch()
+    assert 60 < trainer.gradients.micro_batch_tokens < 130
+    assert all(parameter.grad is None for parameter in trainer.model.parameters())
+
+
+def test_a_sentence_that_cannot_fit_names_the_settings(tmp_path, plan):
+    trainer, _ = small_trainer(tmp_path)
+    limit_memory(trainer.model, 1)
+    for attempt in (lambda: gradients_of(trainer, plan), trainer.run):
+        with pytest.raises(UserError, match=r"tokenizer.max_tokens, model.size"):
+            attempt()
+
+
+def test_other_errors_are_not_taken_for_lack_of_memory(tmp_path, plan):
+    trainer, _ = small_trainer(tmp_path)
+    trainer.model.encoder.norm.register_forward_hook(lambda _, __, output: output @ output)
+    with pytest.raises(RuntimeError, match="shapes"):
+        gradients_of(trainer, plan)

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+
+from pipeline.training import loss
+from pipeline.training.candidates import Candidates
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+def test_equals_torchs_label_smoothed_cross_entropy(smoothing, monkeypatch):
+    monkeypatch.setattr(loss, "CPU_CHUNK_LOGITS", 50 * 8)  # several chunks, the last one short
+    torch.manual_seed(0)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((37, 16), (50, 16), (50,))]
+    labels = torch.randint(50, (37,))
+    ours = loss.smoothed_cross_entropy(*inputs, labels, smoothing)
+    theirs = F.cross_entropy(F.linear(*inputs), labels, label_smoothing=smoothing, reduction="sum")
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(0.3 * x, inputs) for x in (ours, theirs)))
+
+
+def test_a_row_that_stands_for_several_equals_those_rows():
+    torch.manual_seed(0)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((9, 16), (5, 16), (5,))]
+    labels, counts = torch.randint(2, (9,)), torch.tensor([1, 1, 3, 1, 7])
+    ours = loss.smoothed_cross_entropy(*inputs, labels, 0.1, counts)
+    logits = F.linear(*inputs).repeat_interleave(counts, dim=1)
+    theirs = F.cross_entropy(logits, labels, label_smoothing=0.1, reduction="sum")
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(x, inputs) for x in (ours, theirs)))
+
+
+def test_candidates_hold_the_labels_and_stand_for_each_piece_once_on_average():
+    candidates, random = Candidates(np.arange(200), 40), np.random.default_rng(0)
+    stood_for = np.zeros(200)
+    for _ in range(4000):
+        ids, counts = candidates.draw(np.array([3, 3, 150]), random)
+        assert counts[np.isin(ids, [3, 150])].tolist() == [1, 1]
+        stood_for[ids] += counts / 4000
+    assert len(ids) < 70
+    assert stood_for[10:] == pytest.approx(1, abs=0.25)

@@ -1,0 +1,83 @@
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+
+from pipeline.errors import UserError
+from pipeline.model.packing import pack_sentences
+from pipeline.translation.search import beam_search, greedy_search
+from pipeline.translation.torch_engine import TorchDecoding, TorchEngine
+from tests.support.models import END, START, random_sentences, small_model
+
+SOURCES = [[*ids, END] for ids in random_sentences(12)]
+LIMITS = np.array([len(ids) + 3 for ids in SOURCES])
+
+
+@pytest.fixture
+def model():
+    """Untrained, with a bias that ends some sentences early and lets others run to their limit."""
+    model = small_model().requires_grad_(False)
+    model.embedding.weight *= 0.3
+    model.output_bias[END] = 0.8
+    return model
+
+
+def uncached_log_probabilities(model, source, prefix):
+    logits = model.logits(model(pack_sentences([source]), pack_sentences([[START, *prefix]])))
+    logits[0, END] = -torch.inf
+    return logits.log_softmax(1)
+
+
+def uncached_score(model, source, ids, limit):
+    labels = [*ids, END][:limit]
+    log_probabilities = uncached_log_probabilities(model, source, labels[:-1])
+    return log_probabilities[range(len(labels)), labels].mean().item()
+
+
+def test_greedy_equals_uncached_decoding(model):
+    outputs = greedy_search(TorchDecoding(model, SOURCES, []), LIMITS, START, END)
+    assert {len(ids) == limit for ids, limit in zip(outputs, LIMITS, strict=True)} == {True, False}
+    for source, limit, output in zip(SOURCES, LIMITS, outputs, strict=True):
+        choices = uncached_log_probabilities(model, source, output).argmax(1).tolist()
+        assert choices[:limit] == [*output, END][:limit]
+
+
+def test_beam_1_equals_greedy(model):
+    greedy = greedy_search(TorchDecoding(model, SOURCES, []), LIMITS, START, END)
+    beam = beam_search(TorchDecoding(model, SOURCES, []), LIMITS, START, END, 1)
+    assert [best.ids for best in beam] == greedy
+
+
+def test_beam_scores_agree_with_scoring(model):
+    found = beam_search(TorchDecoding(model, SOURCES, []), LIMITS, START, END, 4)
+    for source, limit, best in zip(SOURCES, LIMITS, found, strict=True):
+        assert best.score == pytest.approx(uncached_score(model, source, best.ids, limit), abs=1e-4)
+
+
+def test_a_wide_beam_finds_the_best_of_all_short_outputs(model):
+    words = [token for token in range(40) if token != END]
+    everything = [[a] for a in words] + [list(pair) for pair in product(words, words)]
+    best = max(everything, key=lambda ids: uncached_score(model, SOURCES[0], ids, 2))
+    (found,) = beam_search(TorchDecoding(model, SOURCES[:1], []), np.array([2]), START, END, 39)
+    assert found.ids == best
+
+
+@pytest.mark.parametrize("beam", [1, 5])
+def test_batched_equals_single(model, beam):
+    engine, sources = TorchEngine(model, 0), random_sentences(12)
+    assert engine.translate(sources, beam) == [engine.translate([ids], beam)[0] for ids in sources]
+
+
+def test_running_out_of_memory_splits_the_batch(model):
+    engine, sources = TorchEngine(model, 0), random_sentences(12)
+    expected, room = engine.translate(sources, 3), [20]
+
+    def allocate(_, __, output):
+        torch.empty(1 << 60 if len(output) > room[0] else 1, dtype=torch.uint8)
+
+    model.encoder.norm.register_forward_hook(allocate)
+    assert engine.translate(sources, 3) == expected
+    room[0] = 1
+    with pytest.raises(UserError, match="Lower the beam"):
+        engine.translate(sources, 3)
