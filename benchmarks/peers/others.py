@@ -130,7 +130,8 @@ class Eole(Toolkit):
         shape, pieces = job.shape, self.corpus.pieces
         vocabulary = self.corpus.folder / "vocab.eole"
         training = {
-            "model_path": "model", "train_steps": job.steps, "save_checkpoint_steps": job.save_every,
+            "model_path": "model", "train_steps": job.steps,
+            "save_checkpoint_steps": job.save_every,
             # eole counts padding, so this gives about BATCH_TOKENS real ones.
             "batch_type": "tokens", "batch_size": 2300, "bucket_size": 29000, "num_workers": 0,
             "dropout": [0.1], "attention_dropout": [0.0], "label_smoothing": 0.1,
@@ -145,12 +146,16 @@ class Eole(Toolkit):
             "transformer_ff": shape.feed_forward, "encoder": {"layers": shape.encoder_layers},
             "decoder": {"layers": shape.decoder_layers},
             "share_embeddings": True, "share_decoder_embeddings": True,
-            "embeddings": {"word_vec_size": shape.width, "position_encoding_type": "SinusoidalInterleaved"},
+            "embeddings": {
+                "word_vec_size": shape.width, "position_encoding_type": "SinusoidalInterleaved",
+            },
         }  # fmt: skip
         config = {
             "save_data": "data", "seed": 1, "report_every": job.save_every, "n_sample": 0,
             "src_vocab": vocabulary, "tgt_vocab": vocabulary, "share_vocab": True,
-            "data": {"train": {"path_src": pieces("train", "en"), "path_tgt": pieces("train", "de")}},
+            "data": {
+                "train": {"path_src": pieces("train", "en"), "path_tgt": pieces("train", "de")},
+            },
             "training": training, "model": model,
         }  # fmt: skip
         (job.folder / "config.yaml").write_text(json.dumps(config, default=str))

@@ -19,9 +19,11 @@ def describe(results: Results) -> Iterator[str]:
         for name, row in rows.items():
             rate = row["tokens_per_second"]
             lead = rows["nmtflow"]["tokens_per_second"] / rate
-            yield f"| {name} | {rate:,.0f} | {lead:.2f} | {row['share']:.0%} | {row['peak_memory_mb']:,.0f} |"
+            share, peak = row["share"], row["peak_memory_mb"]
+            yield f"| {name} | {rate:,.0f} | {lead:.2f} | {share:.0%} | {peak:,.0f} |"
     if curves := results.get("quality"):
-        yield f"\n| Time to BLEU {TARGET_BLEU} | Seconds | nmtflow's lead | Last point |\n|---|---|---|---|"
+        yield f"\n| Time to BLEU {TARGET_BLEU} | Seconds | nmtflow's lead | Last point |"
+        yield "|---|---|---|---|"
         ours = _seconds_to_target(curves["nmtflow"])
         for name, curve in curves.items():
             reached, (last, bleu) = _seconds_to_target(curve), curve[-1]

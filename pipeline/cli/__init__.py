@@ -7,6 +7,7 @@ import typer
 
 from pipeline.cli import inspect_commands, project_commands, translate_commands
 from pipeline.console import exit_on_user_error, show_messages
+from pipeline.device.names import limit_thread_spinning
 
 app = typer.Typer(
     help="Parallel text in, a trained, scored and exported translation model out.",
@@ -31,5 +32,6 @@ for command in (
 
 def main() -> None:
     show_messages()
+    limit_thread_spinning()
     with exit_on_user_error():
         app(prog_name="nmtflow")

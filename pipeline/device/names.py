@@ -17,3 +17,8 @@ def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def limit_thread_spinning() -> None:
+    """Call before importing torch. Idle threads that spin for long cripple a shared machine."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "20000")

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pipeline.model.attention import attend
 from pipeline.model.config import ModelConfig
 from pipeline.model.dropout import Dropout
 from pipeline.model.packing import Packed
@@ -22,13 +23,6 @@ Layer = TypeVar("Layer", bound=nn.Module)
 def split_heads(grid: Tensor, parts: int, heads: int) -> Tensor:
     """[sentences, length, parts * width] to [parts, sentences, heads, length, head width]."""
     return torch.unflatten(grid, 2, (parts, heads, -1)).permute(2, 0, 3, 1, 4)
-
-
-def attend(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None, causal: bool = False
-) -> Tensor:
-    context = F.scaled_dot_product_attention(query, key, value, mask, is_causal=causal)
-    return context.transpose(1, 2).flatten(2)
 
 
 class SelfAttention(nn.Module):

@@ -25,6 +25,16 @@ def test_cached_decoding_equals_uncached(style):
         torch.testing.assert_close(state, whole[:, position])
 
 
+def test_training_on_a_cpu_attends_as_the_fused_kernel_does():
+    model, source, target = (
+        small_model(),
+        *(pack_sentences(random_sentences(6, seed=n)) for n in (0, 1)),
+    )
+    with torch.no_grad():
+        fused = model(source, target)
+    torch.testing.assert_close(model(source, target), fused)
+
+
 def test_padding_changes_nothing():
     model, sources, targets = small_model(), random_sentences(6), random_sentences(6, seed=1)
     together = model(pack_sentences(sources), pack_sentences(targets))
