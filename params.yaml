@@ -43,9 +43,10 @@ train:
   optimizer: muon          # or adamw
   learning_rate: auto
   warmup_steps: auto
-  weight_decay: 0.05
+  weight_decay: auto
   dropout: auto
   label_smoothing: 0.1
+  sampled_pieces: auto     # score a batch against its own pieces and this many more; 0 is all
   clip_norm: 1.0           # 0 is off
   validate_every: 50       # steps
   patience: 5              # stop after this many validations without a gain; 0 is off
@@ -60,6 +61,7 @@ runtime:                   # where the work runs; changing these reruns nothing
   device: auto             # cuda, cuda:N, mps or cpu
   precision: auto          # bf16, fp16, or fp32 for no mixed precision
   tf32: true
+  compile: false           # torch.compile the layers and the loss; not yet run on a GPU
   threads: auto            # for each process
   micro_batch_tokens: auto # the most that a device takes at once
   processes: 1             # on this machine: one for each GPU

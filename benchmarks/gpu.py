@@ -7,6 +7,7 @@ import argparse
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -57,10 +58,13 @@ def nmtflow_step(
     config: TrainingConfig,
     device: torch.device,
     precision: str,
+    compiled: bool = False,
 ) -> Step:
     model = Transformer(ModelConfig(*shape, VOCABULARY), config.dropout).to(device)
     unused = Checkpoints(Path("unused"))
-    trainer = Trainer(model, dataset, config, RuntimeConfig(precision), lambda _: (0, 0), unused)
+    trainer = Trainer(
+        model, dataset, config, RuntimeConfig(precision, compile=compiled), lambda _: (0, 0), unused
+    )
     trainer.gradients.fit_micro_batch()
     loader = Loader(plans, trainer.gradients.prepare)
 
@@ -114,6 +118,13 @@ def plain_step(
     return step
 
 
+TRAINERS: dict[str, Callable[..., Step]] = {
+    "nn.Transformer": plain_step,
+    "nmtflow": nmtflow_step,
+    "nmtflow, compiled": partial(nmtflow_step, compiled=True),
+}
+
+
 def measure(step: Step, device: torch.device, seconds: float) -> tuple[float, str]:
     """Target tokens a second, and the GPU's utilisation."""
     for _ in range(WARMUP_STEPS):
@@ -150,7 +161,7 @@ def main() -> None:
         ratio = dataset.tokens["source"] / dataset.tokens["target"]
         for size in options.sizes:
             flops = training_flops_per_target_token(SHAPES[size], VOCABULARY, ratio)
-            for name, make in (("nmtflow", nmtflow_step), ("nn.Transformer", plain_step)):
+            for name, make in TRAINERS.items():
                 release_memory(device)
                 if device.type == "cuda":
                     torch.cuda.reset_peak_memory_stats(device)

@@ -27,7 +27,7 @@ from pipeline.model.config import SHAPES, Size
 FORMAT_VERSION = 1
 
 Value = TypeVar("Value")
-# `auto` becomes None, which plan.py replaces with a choice that suits the corpus.
+# `auto` becomes None, which is later replaced with a choice that suits the corpus.
 Auto = Annotated[Value | None, BeforeValidator(lambda value: None if value == "auto" else value)]
 Share = Annotated[float, Field(ge=0, le=0.9)]
 
@@ -132,9 +132,9 @@ class Model(Section):
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
-        shape = SHAPES[self.size or "tiny"]
+        shape = SHAPES[self.size] if self.size else self
         width, heads = self.width or shape.width, self.heads or shape.heads
-        if width % heads:
+        if width and heads and width % heads:
             raise ValueError(f"model.heads ({heads}) must divide model.width ({width})")
         return self
 
@@ -167,6 +167,7 @@ class Runtime(Section):
     device: Annotated[str, _accepted_by(parse_device_name)] = "auto"
     precision: Literal["auto", "bf16", "fp16", "fp32"] = "auto"
     tf32: bool = True
+    compile: bool = False
     threads: Auto[PositiveInt] = None
     micro_batch_tokens: Auto[PositiveInt] = None
     processes: PositiveInt = 1

@@ -13,7 +13,7 @@ class Dropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or self.rate == 0:
             return x
-        if not x.is_cpu:
+        if not x.is_cpu or torch.compiler.is_compiling():
             return F.dropout(x, self.rate)
         # torch draws one number an element on a CPU. One 64-bit draw serves eight here,
         # which rounds the rate to a multiple of 1/256.

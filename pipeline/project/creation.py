@@ -18,7 +18,9 @@ from pipeline.project import layout
 from pipeline.project.recipes import fetch_recipe_data, recipe_document
 from pipeline.project.settings import assign, check_document, read_yaml, write_yaml
 
-GIT_IGNORE = "/artifacts/\n/metrics/\n/dvc_plots/\n/.nmtflow/\n/mlflow.db*\n/mlartifacts/\n"
+GIT_IGNORE = (
+    "/.venv/\n/artifacts/\n/metrics/\n/dvc_plots/\n/.nmtflow/\n/mlflow.db*\n/mlartifacts/\n"
+)
 DATA_NOTE = (
     "Corpus files go here, so that DVC notices when they change. List them in params.yaml.\n"
 )
@@ -92,7 +94,7 @@ def _create(folder: Path, document: Any, add_data: Callable[[Path], None]) -> No
 
 def _graph_without_code() -> Any:
     """So that upgrading nmtflow never starts days of retraining unasked."""
-    graph = read_yaml(Path(str(files("pipeline.project") / "dvc.yaml")), keep_comments=True)
+    graph = read_yaml(Path(str(files("pipeline.project") / "graph.yaml")), keep_comments=True)
     for stage in graph["stages"].values():
         stage["deps"][:] = [dep for dep in stage["deps"] if not dep.startswith("pipeline/")]
     return graph

@@ -61,6 +61,7 @@ runtime:                   # where the work runs; changing these reruns nothing
   device: auto             # cuda, cuda:N, mps or cpu
   precision: auto          # bf16, fp16, or fp32 for no mixed precision
   tf32: true
+  compile: false           # torch.compile the layers and the loss; not yet run on a GPU
   threads: auto            # for each process
   micro_batch_tokens: auto # the most that a device takes at once
   processes: 1             # on this machine: one for each GPU

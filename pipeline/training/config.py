@@ -30,4 +30,5 @@ class RuntimeConfig:
 
     precision: str = "fp32"
     micro_batch_tokens: int | None = None
+    compile: bool = False
     profile_trace: Path | None = None

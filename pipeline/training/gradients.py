@@ -27,9 +27,12 @@ CPU_MICRO_BATCH_TOKENS = 4096
 
 
 class Objective(nn.Module):
-    def __init__(self, model: Transformer, smoothing: float) -> None:
+    def __init__(self, model: Transformer, smoothing: float, compiled: bool = False) -> None:
         super().__init__()
-        self.model, self.smoothing = model, smoothing
+        self.model, self.smoothing, self.compiled = model, smoothing, compiled
+        # Layer by layer, so that one compilation serves them all, at every batch shape.
+        for layer in (*model.encoder, *model.decoder) if compiled else ():
+            layer.compile(dynamic=True)
 
     def forward(self, batch: Batch | None) -> Tensor:
         """The summed loss. Without a batch, a zero that depends on every parameter."""
@@ -42,7 +45,7 @@ class Objective(nn.Module):
         if batch.candidates is not None:
             weight, bias = (rows.index_select(0, batch.candidates) for rows in (weight, bias))
         return smoothed_cross_entropy(
-            states, weight, bias, batch.labels, self.smoothing, batch.stands_for
+            states, weight, bias, batch.labels, self.smoothing, batch.stands_for, self.compiled
         )
 
 
@@ -57,7 +60,7 @@ class Gradients:
     ) -> None:
         self._model, self._dataset, self._team = model, dataset, team
         self._precision = runtime.precision
-        self._objective = Objective(model, config.label_smoothing)
+        self._objective = Objective(model, config.label_smoothing, runtime.compile)
         self._seed, self._candidates = config.seed, None
         if config.sampled_pieces:
             self._candidates = Candidates(dataset.piece_counts, config.sampled_pieces)

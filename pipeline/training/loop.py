@@ -108,6 +108,7 @@ class Trainer:
                     self._meter.reset()
                 if stopping:
                     return False
+        progress.seconds = time.perf_counter() - clock_zero
         if not self.best.weights:
             raise UserError(_DIVERGED)
         self.model.load_state_dict(self.best.weights)

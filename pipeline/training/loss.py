@@ -4,6 +4,7 @@ Logits are the largest tensor in training. Here a few rows at a time are project
 and differentiated, so they stay in a CPU's cache and out of a GPU's peak memory.
 """
 
+from functools import cache
 from typing import Any
 
 import torch
@@ -22,16 +23,37 @@ def smoothed_cross_entropy(
     labels: Tensor,
     smoothing: float,
     stands_for: Tensor | None = None,
+    fused: bool = False,
 ) -> Tensor:
     """Equals `cross_entropy(linear(states, weight, bias), labels, reduction="sum")`, smoothed.
 
     `stands_for` counts each row of `weight` several times; a label's own row must count once.
     """
     counts = torch.ones_like(bias) if stands_for is None else stands_for.to(bias.dtype)
+    score = _fused_score() if fused else _score
     loss: Tensor = _ChunkedLoss.apply(
-        states, weight, bias, counts, labels, smoothing, torch.is_grad_enabled()
+        states, weight, bias, counts, labels, smoothing, score, torch.is_grad_enabled()
     )
     return loss
+
+
+def _score(
+    logits: Tensor, labels: Tensor, spread: Tensor, smoothing: float
+) -> tuple[Tensor, Tensor]:
+    """The loss without its mean-logit term, and the gradient of the logits."""
+    probabilities = logits.softmax(1, dtype=torch.float32)
+    log_likelihood = probabilities.gather(1, labels).clamp_min(1e-37).log()
+    loss = (smoothing * logits.gather(1, labels).float() - log_likelihood).sum()
+    # The gradient is the predicted distribution less the smoothed one.
+    probabilities.sub_(spread).scatter_add_(
+        1, labels, torch.full_like(log_likelihood, smoothing - 1)
+    )
+    return loss, probabilities.to(logits.dtype)
+
+
+@cache
+def _fused_score() -> Any:
+    return torch.compile(_score, dynamic=True)
 
 
 class _ChunkedLoss(torch.autograd.Function):
@@ -44,6 +66,7 @@ class _ChunkedLoss(torch.autograd.Function):
         counts: Tensor,
         labels: Tensor,
         smoothing: float,
+        score: Any,
         wants_gradients: bool,
     ) -> Tensor:
         rows = max(1, (CPU_CHUNK_LOGITS if states.is_cpu else GPU_CHUNK_LOGITS) // len(weight))
@@ -56,16 +79,11 @@ class _ChunkedLoss(torch.autograd.Function):
         for start in range(0, len(states), rows):
             chunk, label = states[start : start + rows], labels[start : start + rows, None]
             logits = torch.addmm(bias, chunk, weight.T)
-            probabilities = logits.softmax(1, dtype=torch.float32)
-            log_likelihood = probabilities.gather(1, label).clamp_min(1e-37).log()
-            loss += (smoothing * logits.gather(1, label).float() - log_likelihood).sum()
+            chunk_loss, d_logits = score(logits, label, spread, smoothing)
+            loss += chunk_loss
             if not wants_gradients:
                 continue
-            # The gradient is the predicted distribution less the smoothed one.
-            d_logits = probabilities.sub_(spread)
-            d_logits.scatter_add_(1, label, torch.full_like(log_likelihood, smoothing - 1))
-            d_bias += d_logits.sum(0)
-            d_logits = d_logits.to(dtype)
+            d_bias += d_logits.sum(0, dtype=d_bias.dtype)
             d_states[start : start + rows] = d_logits @ weight
             d_weight += d_logits.T @ chunk
         ctx.save_for_backward(d_states, d_weight, d_bias)
@@ -73,4 +91,4 @@ class _ChunkedLoss(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * d_loss for gradient in ctx.saved_tensors), None, None, None, None
+        return *(gradient * d_loss for gradient in ctx.saved_tensors), *[None] * 5

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from pipeline.dataset import Dataset
+from pipeline.errors import UserError
 from pipeline.model.config import SHAPES, ModelConfig, Shape, Size
 from pipeline.model.transformer import Transformer
 from pipeline.tokenizer import Tokenizer
@@ -30,12 +31,14 @@ UNLIMITED_STEPS = 10**9
 def choose_model(asked: Settings, dataset: Dataset, tokenizer: Tokenizer) -> ModelConfig:
     tokens = dataset.tokens["target"]
     by_corpus = next(size for size, limit in SIZE_LIMITS.items() if tokens <= limit)
-    size = asked.get("size", "tiny" if "width" in asked or "heads" in asked else by_corpus)
+    size = asked.get("size", by_corpus)
     usual = SHAPES[size]._asdict()
     usual["feed_forward"] = (
         usual["feed_forward"] * asked.get("width", usual["width"]) // usual["width"]
     )
     shape = Shape(**{part: asked.get(part, value) for part, value in usual.items()})
+    if shape.width % shape.heads:
+        raise UserError(f"model.heads ({shape.heads}) must divide model.width ({shape.width}).")
     return ModelConfig(*shape, tokenizer.size, tokenizer.start_id, tokenizer.end_id)
 
 

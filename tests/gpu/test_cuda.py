@@ -74,6 +74,15 @@ def test_agrees_with_the_cpu(tmp_path):
     assert on_cpu == on_gpu
 
 
+def test_compiled_agrees_with_plain(tmp_path):
+    plan = first_plan(reversal_dataset(tmp_path))
+    trainers = [
+        small_trainer(tmp_path, small_model().cuda(), RuntimeConfig(compile=on))[0]
+        for on in (False, True)
+    ]
+    torch.testing.assert_close(*(gradients_of(t, plan) for t in trainers), rtol=1e-3, atol=1e-5)
+
+
 def test_training_survives_real_out_of_memory(tmp_path, cap_memory, caplog):
     dataset, model = (
         reversal_dataset(tmp_path, [(2000, 1)], 60),

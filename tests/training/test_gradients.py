@@ -75,3 +75,18 @@ def test_other_errors_are_not_taken_for_lack_of_memory(tmp_path, plan):
     trainer.model.encoder.norm.register_forward_hook(lambda _, __, output: output @ output)
     with pytest.raises(RuntimeError, match="shapes"):
         gradients_of(trainer, plan)
+
+
+def test_compiled_layers_and_loss_give_the_same_gradient(tmp_path, plan, whole):
+    trainer, _ = small_trainer(tmp_path, runtime=RuntimeConfig(compile=True), dropout=0)
+    graphs = []
+
+    def traced_only(graph, _):  # generating C++ would take minutes, and need a compiler
+        graphs.append(graph)
+        return graph
+
+    with torch.compiler.set_stance(force_backend=traced_only):
+        torch.testing.assert_close(gradients_of(trainer, plan), whole)
+        trainer.optimizer.zero_grad()
+        gradients_of(trainer, first_plan(reversal_dataset(tmp_path), 90))
+    assert len(graphs) == 3, "an encoder layer, a decoder layer and the loss, whatever the shapes"

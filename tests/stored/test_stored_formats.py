@@ -1,0 +1,29 @@
+"""What an earlier release stored must still open. Never regenerate the folders beside this file."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pipeline import Translator
+from pipeline.project.settings import load_params
+from tests.support.models import small_model, small_trainer
+
+VERSIONS = sorted(Path(__file__).parent.glob("v[0-9]*"))
+
+
+@pytest.mark.parametrize("kind", ["model", "export"])
+@pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
+def test_a_stored_model_translates_as_it_did(version, kind):
+    source, expected = (version / "expected.tsv").read_text("utf-8").strip().split("\t")
+    assert Translator(version / kind, device="cpu").translate([source]) == [expected]
+
+
+@pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
+def test_stored_settings_and_checkpoints_open(version, tmp_path):
+    assert load_params(version / "params.yaml").data.target == "de"
+    shutil.copytree(version / "checkpoints", tmp_path / "checkpoints")
+    model = small_model(width=8, feed_forward=8, encoder_layers=1, decoder_layers=1)
+    trainer, recorder = small_trainer(tmp_path, model)
+    assert trainer.run()
+    assert recorder[0]["step"] == 6

@@ -1,0 +1,70 @@
+# nmtflow's settings. `auto` follows the size of the corpus; each run prints what was chosen.
+format_version: 1
+seed: 1
+
+data:
+  source: en
+  target: de
+  # Files under data/. Aligned files pair up by the language codes in their names.
+  # For options, write an entry as {files: [data/memory.tmx], weight: 2, encoding: cp1252}.
+  train: []
+  valid: []                # empty: held out from the training text
+  test: []                 # empty: held out from the training text
+  valid_pairs: auto        # how many pairs to hold out
+  test_pairs: auto
+  encoding: utf-8          # of text files; XML names its own
+  sample_pairs: 10000      # instead of files, this many pairs of synthetic English-German
+
+cleaning:                  # false or 0 switches a rule off
+  empty: true
+  max_characters: 1000
+  untranslated: true
+  wrong_script: true
+  max_ratio: 3.0           # of lengths, compared with the corpus's own typical ratio
+  duplicates: true
+  max_dropped_share: 0.5   # stop when cleaning drops more than this
+
+tokenizer:
+  vocab_size: 600          # an upper bound
+  max_tokens: 256          # longer training pairs are left out
+
+model:
+  size: tiny               # tiny, small, medium, base or big; the keys below override its parts
+  encoder_layers: 2
+  decoder_layers: auto
+  width: auto
+  feed_forward: auto
+  heads: auto
+
+train:
+  max_steps: 250
+  max_minutes:             # a budget in time; the run ends at whichever budget is used up first
+  batch_tokens: 768        # target tokens a step, over all processes
+  optimizer: muon          # or adamw
+  learning_rate: auto
+  warmup_steps: auto
+  weight_decay: auto
+  dropout: auto
+  label_smoothing: 0.1
+  sampled_pieces: auto     # score a batch against its own pieces and this many more; 0 is all
+  clip_norm: 1.0           # 0 is off
+  validate_every: 50       # steps
+  patience: 5              # stop after this many validations without a gain; 0 is off
+
+evaluate:
+  beam: 5                  # 1 is greedy search
+
+export:
+  max_bleu_drop: 1.0       # what INT8 may cost; more is allowed under 1,000 test sentences
+
+runtime:                   # where the work runs; changing these reruns nothing
+  device: auto             # cuda, cuda:N, mps or cpu
+  precision: auto          # bf16, fp16, or fp32 for no mixed precision
+  tf32: true
+  compile: false           # torch.compile the layers and the loss; not yet run on a GPU
+  threads: auto            # for each process
+  micro_batch_tokens: auto # the most that a device takes at once
+  processes: 1             # on this machine: one for each GPU
+  nodes: 1                 # machines
+  node_rank: 0
+  master_address: 127.0.0.1:29500
