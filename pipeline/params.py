@@ -100,7 +100,7 @@ class Data(Section):
             raise ValueError(
                 "list files in data.train and set data.sample_pairs to 0, or the reverse"
             )
-        if self.sample_pairs and (self.source, self.target) != ("en", "de"):
+        if self.sample_pairs and (self.source.lower(), self.target.lower()) != ("en", "de"):
             raise ValueError("the built-in sample is from en to de")
         if languages.parse(self.source) == languages.parse(self.target):
             raise ValueError("data.source and data.target must differ")

@@ -66,6 +66,8 @@ def decode_lines(file: IO[bytes], name: str, encoding: str = "utf-8") -> Iterato
         raise UserError(f"Unknown encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from None
     try:
         for number, line in enumerate(iter(partial(text.readline, MAX_LINE_CHARACTERS + 2), ""), 1):
+            if number == 1 and not line.endswith("\n") and line.count("\r") > 1:
+                raise UserError(f"The lines of {name} end with CR alone. Save it with LF or CRLF.")
             line = line.rstrip("\r\n").removeprefix("\ufeff")
             if len(line) > MAX_LINE_CHARACTERS:
                 raise UserError(
@@ -73,7 +75,7 @@ def decode_lines(file: IO[bytes], name: str, encoding: str = "utf-8") -> Iterato
                     "Lines must end with LF or CRLF."
                 )
             if "\0" in line:
-                raise wrong_encoding
+                raise UserError(f"Line {number} holds a NUL character, so {wrong_encoding}")
             yield line
     except UnicodeError:
         raise wrong_encoding from None

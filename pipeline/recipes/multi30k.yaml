@@ -6,4 +6,4 @@ data:
 model:
   size: tiny
 train:
-  max_steps: 1900
+  max_steps: 2000

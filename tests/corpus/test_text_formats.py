@@ -92,6 +92,8 @@ def test_unequal_files_name_both_counts(tmp_path):
         ("a.tsv", "en\tfr\nYes\tOui\n", "no de text. Languages found: en, fr"),
         ("a.tsv", "en\tde-AT\tde-CH\nYes\tJo\tJa\n", "several kinds of de"),
         ("a.tsv", "id\ttext\tother\n1\tYes\tJa\n2\tNo\tNein\n", "holds numbers"),
+        ("a.tsv", "Yes\tJa\rNo\tNein\r", "end with CR alone"),
+        ("a.tsv", '"en"\t"de"\n"Yes"\t"Ja"\n', "Rename it to .csv"),
         ("a.txt", "Only English here\n", "one column"),
         ("a.en", "Only English here\n", "no partner"),
         ("a.jsonl", '{"en": "Yes", "fr": "Oui"}\n', "Languages found: en, fr"),

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
 from pipeline.corpus.formats.table import HEAD_ROWS, Row, filled_rows, find_header, read_table
 from pipeline.corpus.records import Corpus, Record
@@ -15,9 +15,11 @@ DELIMITERS = ",;\t|"
 
 
 def read_tsv(corpus: Corpus) -> Iterator[Record]:
-    return read_table(
-        (line.split("\t") for line in read_lines(corpus.path, corpus.encoding)), corpus
-    )
+    rows = (line.split("\t") for line in read_lines(corpus.path, corpus.encoding))
+    first = next(rows, [])
+    if not find_header([first], corpus) and find_header([[c.strip('"') for c in first]], corpus):
+        raise UserError(f"{corpus.name} has quoted cells, which TSV has not. Rename it to .csv.")
+    yield from read_table(chain([first], rows), corpus)
 
 
 def read_csv(corpus: Corpus) -> Iterator[Record]:
@@ -33,6 +35,8 @@ def _find_layout(corpus: Corpus) -> tuple[str, int]:
             head.extend(islice(filled_rows(_rows(corpus, delimiter)), HEAD_ROWS))
         except _BadRow as error:
             errors.append(error)
+        if not head and not errors:
+            return delimiter, 0  # an empty file
         if header := find_header(head, corpus):
             return delimiter, len(head[header.header_row or 0])
         with suppress(ValueError):
