@@ -13,6 +13,9 @@ from pipeline.errors import UserError
 @contextmanager
 def atomic_file(path: Path) -> Iterator[IO[bytes]]:
     """A file that appears at `path` complete and on disk, or not at all."""
+    path = path.resolve()
+    if path.exists() and not path.is_file():
+        raise UserError(f"{path} is not an ordinary file, so it cannot be replaced.")
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:

@@ -69,6 +69,7 @@ def test_doctor():
         ("translate --model {export} --device cuda:99", "not available"),
         ("translate --model {export} --beam 0", "beam must be"),
         ("translate --model {export} gone.txt", "gone.txt does not exist"),
+        ("translate --model {export} --output .", "not an ordinary file"),
         ("score one two --target de", "one has 1 lines but two has 2"),
         ("init new --recipe nope", "No recipe"),
         ("init new --source en --target de --train gone.tmx", "gone.tmx does not exist"),

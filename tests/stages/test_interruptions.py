@@ -28,6 +28,7 @@ def test_any_way_of_stopping_resumes_to_the_same_weights(untrained, finished):
         (dvc, lambda process: os.killpg(process.pid, signal.SIGKILL)),
         (dvc, lambda _: trainer().kill()),
         (flow, lambda process: os.killpg(process.pid, signal.SIGINT)),
+        (flow, lambda process: process.terminate()),
         (flow, lambda process: process.kill()),
     ]
     for command, stop in stops:
@@ -63,10 +64,14 @@ def test_changed_settings_neither_resume_nor_get_recorded(untrained, finished):
     assert untrained.weights() == finished.weights()
 
 
-def test_changed_data_does_not_resume_and_a_second_run_is_refused(project, finished):
+def test_a_long_run_outlives_a_logout_refuses_a_second_and_is_not_resumed_on_new_data(
+    project, finished
+):
     project.set("train.max_steps=100000", "train.validate_every=5", "train.patience=0")
-    with project.start("dvc", "repro", "train") as process:
+    with project.start("nohup", "dvc", "repro", "train") as process:
         project.wait_for_step(1)
+        os.killpg(process.pid, signal.SIGHUP)
+        project.wait_for_step(project.saved_step() + 15)
         settings = (project / "params.yaml").read_text()
         refusal = project.nmtflow("run", "--set", "seed=5", status=2).stderr
         assert "Another run is using" in refusal
