@@ -9,6 +9,7 @@ from pipeline.training.config import RuntimeConfig
 from pipeline.translation.torch_engine import TorchEngine
 from tests.support.models import (
     first_plan,
+    gradients_of,
     random_sentences,
     reversal_dataset,
     small_model,
@@ -34,14 +35,6 @@ def cap_memory():
 
     yield cap
     torch.cuda.set_per_process_memory_fraction(1.0)
-
-
-def gradients_of(trainer, plan):
-    trainer.optimizer.zero_grad()
-    trainer.gradients.accumulate(
-        plan, trainer.gradients.prepare(plan), trainer.optimizer.loss_scale
-    )
-    return [parameter.grad.cpu() for parameter in trainer.model.parameters()]
 
 
 def test_learns_in_half_precision(tmp_path, half_precision):

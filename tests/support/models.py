@@ -10,6 +10,7 @@ from pipeline.training.batches import Position, plan_batches
 from pipeline.training.checkpoints import Checkpoints
 from pipeline.training.config import RuntimeConfig, TrainingConfig
 from pipeline.training.loop import Trainer
+from pipeline.training.team import Team
 
 VOCAB, START, END = 40, 1, 2
 
@@ -42,7 +43,9 @@ class Recorder(list):
         return [entry[name] for entry in self if name in entry]
 
 
-def small_trainer(folder, model=None, runtime=None, validate=None, dataset=None, **settings):
+def small_trainer(
+    folder, model=None, runtime=None, validate=None, dataset=None, team=None, **settings
+):
     config = TrainingConfig(**{"max_steps": 30, "batch_tokens": 200, "warmup_steps": 3, **settings})
     recorder = Recorder()
     trainer = Trainer(
@@ -53,6 +56,7 @@ def small_trainer(folder, model=None, runtime=None, validate=None, dataset=None,
         validate or (lambda _: (float(trainer.progress.step), 1.0)),
         Checkpoints(folder / "checkpoints"),
         [recorder],
+        team or Team(),
     )
     return trainer, recorder
 
@@ -63,3 +67,21 @@ def first_plan(dataset, batch_tokens=200):
 
 def same_weights(a, b):
     return all(torch.equal(x, y) for x, y in zip(a.parameters(), b.parameters(), strict=True))
+
+
+def limit_memory(model, tokens):
+    """The real allocator refuses, halfway through the backward pass of any larger batch."""
+
+    def after_forward(_, __, output):
+        if len(output) > tokens:
+            output.register_hook(lambda _: torch.empty(1 << 60, dtype=torch.uint8))
+
+    model.encoder.norm.register_forward_hook(after_forward)
+
+
+def gradients_of(trainer, plan):
+    trainer.optimizer.zero_grad()
+    trainer.gradients.accumulate(
+        plan, trainer.gradients.prepare(plan), trainer.optimizer.loss_scale
+    )
+    return [parameter.grad.cpu() for parameter in trainer.model.parameters()]

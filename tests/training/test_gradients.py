@@ -3,22 +3,13 @@ import torch
 
 from pipeline.errors import UserError
 from pipeline.training.config import RuntimeConfig
-from tests.support.models import first_plan, reversal_dataset, small_trainer
-
-
-def gradients_of(trainer, plan):
-    trainer.gradients.accumulate(plan, trainer.gradients.prepare(plan), torch.tensor(1.0))
-    return [parameter.grad for parameter in trainer.model.parameters()]
-
-
-def limit_memory(model, tokens):
-    """The real allocator refuses, halfway through the backward pass of any larger batch."""
-
-    def after_forward(_, __, output):
-        if len(output) > tokens:
-            output.register_hook(lambda _: torch.empty(1 << 60, dtype=torch.uint8))
-
-    model.encoder.norm.register_forward_hook(after_forward)
+from tests.support.models import (
+    first_plan,
+    gradients_of,
+    limit_memory,
+    reversal_dataset,
+    small_trainer,
+)
 
 
 @pytest.fixture
