@@ -1,3 +1,4 @@
+import copy
 from itertools import product
 
 import numpy as np
@@ -8,19 +9,23 @@ from pipeline.errors import UserError
 from pipeline.model.packing import pack_sentences
 from pipeline.translation.search import beam_search, greedy_search
 from pipeline.translation.torch_engine import TorchDecoding, TorchEngine
-from tests.support.models import END, START, random_sentences, small_model
+from tests.support.models import END, START, random_sentences, small_trainer
 
 SOURCES = [[*ids, END] for ids in random_sentences(12)]
-LIMITS = np.array([len(ids) + 3 for ids in SOURCES])
+LIMITS = np.array([12, 3] * 6)
+
+
+@pytest.fixture(scope="module")
+def half_trained(tmp_path_factory):
+    """It ends sentences at different lengths, and is unsure enough for the beam to matter."""
+    trainer, _ = small_trainer(tmp_path_factory.mktemp("search"), max_steps=40)
+    trainer.run()
+    return trainer.model.eval().requires_grad_(False)
 
 
 @pytest.fixture
-def model():
-    """Untrained, with a bias that ends some sentences early and lets others run to their limit."""
-    model = small_model().requires_grad_(False)
-    model.embedding.weight *= 0.3
-    model.output_bias[END] = 0.8
-    return model
+def model(half_trained):
+    return copy.deepcopy(half_trained)
 
 
 def uncached_log_probabilities(model, source, prefix):
