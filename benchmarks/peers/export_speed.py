@@ -14,7 +14,7 @@ from benchmarks.peers.toolkit import BEAM
 from pipeline import Translator
 from pipeline.evaluation.scores import corpus_bleu
 from pipeline.export.ctranslate2_format import write_ctranslate2
-from pipeline.export.shortlist import build_shortlist
+from pipeline.export.shortlist import build_shortlists
 from pipeline.model.config import SHORTLIST_FILE, ModelInfo
 from pipeline.model.files import load_model
 from pipeline.tokenizer import TOKENIZER_FILE
@@ -29,7 +29,9 @@ def compare_exports(corpus: Multi30k, model: Path) -> dict[str, Any]:
     plain, ours = model.with_name("plain"), model.with_name("export")
     for folder, quantization in ((plain, "float32"), (ours, "int8")):
         write_ctranslate2(folder, load_model(model), tokenizer, ModelInfo.load(model), quantization)
-    (ours / SHORTLIST_FILE).write_text(build_shortlist(corpus.dataset, tokenizer.pieces), "utf-8")
+    (ours / SHORTLIST_FILE).write_text(
+        next(build_shortlists(corpus.dataset, tokenizer.pieces)), "utf-8"
+    )
     pieces = sentencepiece.SentencePieceProcessor(model_file=str(plain / TOKENIZER_FILE))
     engine = ctranslate2.Translator(str(plain), compute_type="int8", intra_threads=1)
 

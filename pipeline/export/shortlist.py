@@ -4,31 +4,34 @@ Scoring the whole vocabulary is most of a small model's decoding time, and a sen
 hundred pieces of it. The table comes from IBM model 1, a word aligner, run on the training ids.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pipeline.dataset import Dataset, Ids
 
 # A smaller vocabulary is scored quickly as it is.
 MIN_VOCABULARY = 2000
-COMMON_PIECES = 150
-PIECES_PER_SOURCE = 20
+# How many common pieces are always on the list, and how many more each source piece brings.
+WIDTHS = [(150, 20), (500, 100)]
 MAX_LINKS = 20_000_000
 ALIGNMENT_ROUNDS = 4
 
 
-def build_shortlist(dataset: Dataset, pieces: list[str]) -> str:
-    """In CTranslate2's `vmap.txt` format: a source piece, a tab, then its target pieces."""
+def build_shortlists(dataset: Dataset, pieces: list[str]) -> Iterator[str]:
+    """Narrowest first, as `vmap.txt` has it: a source piece, a tab, then its target pieces."""
     sources, targets, strengths = _align(dataset)
-    common = np.argsort(-dataset.piece_counts, kind="stable")[:COMMON_PIECES]
-    rare = np.flatnonzero(~np.isin(targets, common))
-    order = rare[np.lexsort((-strengths[rare], sources[rare]))]
-    choices = np.split(targets[order], np.searchsorted(sources[order], np.arange(1, len(pieces))))
-    lines = ["\t" + " ".join(pieces[piece] for piece in common)]
-    for source, chosen in enumerate(choices):
-        # A piece may always stand for itself, as in names and numbers.
-        wanted = dict.fromkeys([source, *chosen[:PIECES_PER_SOURCE].tolist()])
-        lines.append(f"{pieces[source]}\t" + " ".join(pieces[piece] for piece in wanted))
-    return "\n".join(lines) + "\n"
+    for common_pieces, per_source in WIDTHS:
+        common = np.argsort(-dataset.piece_counts, kind="stable")[:common_pieces]
+        rare = np.flatnonzero(~np.isin(targets, common))
+        order = rare[np.lexsort((-strengths[rare], sources[rare]))]
+        cuts = np.searchsorted(sources[order], np.arange(1, len(pieces)))
+        lines = ["\t" + " ".join(pieces[piece] for piece in common)]
+        for source, chosen in enumerate(np.split(targets[order], cuts)):
+            # A piece may always stand for itself, as in names and numbers.
+            wanted = dict.fromkeys([source, *chosen[:per_source].tolist()])
+            lines.append(f"{pieces[source]}\t" + " ".join(pieces[piece] for piece in wanted))
+        yield "\n".join(lines) + "\n"
 
 
 def _align(dataset: Dataset) -> tuple[Ids, Ids, np.ndarray]:

@@ -63,11 +63,10 @@ def test_the_cards_snippet_translates(finished):
 
 
 def test_the_shortlist_finds_each_pieces_translation(tmp_path, monkeypatch):
-    monkeypatch.setattr(shortlist, "COMMON_PIECES", 1)
-    monkeypatch.setattr(shortlist, "PIECES_PER_SOURCE", 1)
+    monkeypatch.setattr(shortlist, "WIDTHS", [(1, 1)])
     pairs = [(ids, [42 - token for token in reversed(ids)]) for ids in random_sentences(500)]
     dataset = write_dataset(tmp_path, [([pairs], 1)], 40, 2)
-    lines = shortlist.build_shortlist(dataset, [f"p{n}" for n in range(40)]).splitlines()
+    lines = next(shortlist.build_shortlists(dataset, [f"p{n}" for n in range(40)])).splitlines()
     assert lines[0] == "\tp2"
     assert all(lines[1 + n].split()[-1] == f"p{42 - n}" for n in range(3, 40))
 
@@ -76,8 +75,7 @@ def test_the_shortlist_finds_each_pieces_translation(tmp_path, monkeypatch):
 def test_a_shortlist_is_kept_only_if_it_does_no_harm(project, monkeypatch, per_source, kept):
     monkeypatch.chdir(project.root)
     monkeypatch.setattr(export, "MIN_VOCABULARY", 0)
-    monkeypatch.setattr(shortlist, "COMMON_PIECES", 10)
-    monkeypatch.setattr(shortlist, "PIECES_PER_SOURCE", per_source)
+    monkeypatch.setattr(shortlist, "WIDTHS", [(10, 0), (10, per_source)])
     (project / ".nmtflow").mkdir()
     export.run(Stage("export", load_params(project / "params.yaml"), ""))
     assert (project / ".nmtflow/staging/artifacts/export/vmap.txt").exists() == kept
