@@ -10,6 +10,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -37,6 +38,15 @@ WARMUP_STEPS = 10
 Step = Callable[[], int]  # trains on one batch, and returns its target tokens
 
 
+class Task(NamedTuple):
+    shape: Shape
+    dataset: Dataset
+    plans: Iterator[BatchPlan]
+    config: TrainingConfig
+    device: torch.device
+    precision: str
+
+
 def news_like_dataset(folder: Path, pairs: int = 100_000) -> Dataset:
     """Random ids in sentences of about 28 tokens, with the long tail that news text has."""
     random = np.random.default_rng(0)
@@ -51,15 +61,8 @@ def news_like_dataset(folder: Path, pairs: int = 100_000) -> Dataset:
     return write_dataset(folder, [([chunk], 1.0)], VOCABULARY, END)
 
 
-def nmtflow_step(
-    shape: Shape,
-    dataset: Dataset,
-    plans: Iterator[BatchPlan],
-    config: TrainingConfig,
-    device: torch.device,
-    precision: str,
-    compiled: bool = False,
-) -> Step:
+def nmtflow_step(task: Task, compiled: bool = False) -> Step:
+    shape, dataset, plans, config, device, precision = task
     model = Transformer(ModelConfig(*shape, VOCABULARY), config.dropout).to(device)
     unused = Checkpoints(Path("unused"))
     trainer = Trainer(
@@ -76,14 +79,8 @@ def nmtflow_step(
     return step
 
 
-def plain_step(
-    shape: Shape,
-    dataset: Dataset,
-    plans: Iterator[BatchPlan],
-    config: TrainingConfig,
-    device: torch.device,
-    precision: str,
-) -> Step:
+def plain_step(task: Task) -> Step:
+    shape, dataset, plans, _, device, precision = task
     embedding = nn.Embedding(VOCABULARY, shape.width).to(device)
     model = nn.Transformer(
         shape.width, shape.heads, shape.encoder_layers, shape.decoder_layers, shape.feed_forward,
@@ -118,7 +115,7 @@ def plain_step(
     return step
 
 
-TRAINERS: dict[str, Callable[..., Step]] = {
+TRAINERS: dict[str, Callable[[Task], Step]] = {
     "nn.Transformer": plain_step,
     "nmtflow": nmtflow_step,
     "nmtflow, compiled": partial(nmtflow_step, compiled=True),
@@ -167,7 +164,7 @@ def main() -> None:
                     torch.cuda.reset_peak_memory_stats(device)
                 plans = plan_batches(dataset, config.batch_tokens, 1, Position())
                 rate, busy = measure(
-                    make(SHAPES[size], dataset, plans, config, device, precision),
+                    make(Task(SHAPES[size], dataset, plans, config, device, precision)),
                     device,
                     options.seconds,
                 )

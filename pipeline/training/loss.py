@@ -45,9 +45,8 @@ def _score(
     log_likelihood = probabilities.gather(1, labels).clamp_min(1e-37).log()
     loss = (smoothing * logits.gather(1, labels).float() - log_likelihood).sum()
     # The gradient is the predicted distribution less the smoothed one.
-    probabilities.sub_(spread).scatter_add_(
-        1, labels, torch.full_like(log_likelihood, smoothing - 1)
-    )
+    on_label = torch.full_like(log_likelihood, smoothing - 1)
+    probabilities.sub_(spread).scatter_add_(1, labels, on_label)
     return loss, probabilities.to(logits.dtype)
 
 
