@@ -149,6 +149,7 @@ class Train(Section):
     weight_decay: Auto[Share] = None
     dropout: Auto[Share] = None
     label_smoothing: Share = 0.1
+    consistency: NonNegativeFloat = 0.0
     sampled_pieces: Auto[NonNegativeInt] = None
     clip_norm: NonNegativeFloat = 1.0
     validate_every: Auto[PositiveInt] = None

@@ -1,7 +1,6 @@
 """An nmtflow export against CTranslate2's own INT8 conversion of the same weights."""
 
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,11 +19,11 @@ from pipeline.model.files import load_model
 from pipeline.tokenizer import TOKENIZER_FILE
 
 PLAIN_BATCHES = (8, 16, 32, 64)
-REPEATS = 3
+REPEATS = 5
 
 
 def compare_exports(corpus: Multi30k, model: Path) -> dict[str, Any]:
-    """Text in, text out, on one thread; the best of a few repeats."""
+    """Text in, text out, on one thread; the best of a few repeats, taken in turns."""
     sources, tokenizer = corpus.text["test", "en"], corpus.tokenizer
     plain, ours = model.with_name("plain"), model.with_name("export")
     for folder, quantization in ((plain, "float32"), (ours, "int8")):
@@ -40,17 +39,14 @@ def compare_exports(corpus: Multi30k, model: Path) -> dict[str, Any]:
         results = engine.translate_batch(encoded, beam_size=BEAM, max_batch_size=batch)
         return [str(pieces.decode(result.hypotheses[0])) for result in results]
 
-    def measure(translate: Callable[[], list[str]]) -> dict[str, float]:
-        fastest = float("inf")
-        for _ in range(REPEATS):
-            started, translations = time.perf_counter(), translate()
-            fastest = min(fastest, time.perf_counter() - started)
-        bleu = corpus_bleu(translations, [corpus.text["test", "de"]], "de")
-        return {"sentences_per_second": len(sources) / fastest, "bleu": bleu}
-
-    plain_runs = [measure(partial(translate_plainly, batch)) for batch in PLAIN_BATCHES]
     translator = Translator(ours, device="cpu", beam=BEAM, threads=1)
-    return {
-        "plain CTranslate2 INT8": max(plain_runs, key=lambda run: run["sentences_per_second"]),
-        "nmtflow export": measure(partial(translator.translate, sources)),
-    }
+    ways = [("plain CTranslate2 INT8", partial(translate_plainly, b)) for b in PLAIN_BATCHES]
+    ways.append(("nmtflow export", partial(translator.translate, sources)))
+    best: dict[str, Any] = {}
+    for name, translate in ways * REPEATS:
+        started, translations = time.perf_counter(), translate()
+        rate = len(sources) / (time.perf_counter() - started)
+        if name not in best or rate > best[name]["sentences_per_second"]:
+            bleu = corpus_bleu(translations, [corpus.text["test", "de"]], "de")
+            best[name] = {"sentences_per_second": rate, "bleu": bleu}
+    return best

@@ -11,8 +11,8 @@ from pipeline.model.config import SHAPES, Shape
 TARGET_BLEU = 36
 QUALITY_SHAPE = SHAPES["tiny"]
 THROUGHPUT_STEPS = {"tiny": 15, "small": 8}  # between marks
-SAVE_EVERY = 150
-OUR_BUDGETS = (400, 1200, 1500, 2000)
+SAVE_EVERY = 200
+OUR_BUDGETS = (400, 1000, 1200, 1500, 2000)
 SEARCH_BATCHES = (16, 64)
 
 

@@ -39,7 +39,7 @@ def _flags(**options: object) -> list[str]:
 
 
 class Marian(Toolkit):
-    name = "Marian"
+    title = "Marian"
 
     def train_command(self, job: Job) -> Sequence[object]:
         shape, pieces = job.shape, self.corpus.pieces
@@ -88,7 +88,7 @@ class Marian(Toolkit):
 
 
 class Sockeye(Toolkit):
-    name = "Sockeye"
+    title = "Sockeye"
 
     def train_command(self, job: Job) -> Sequence[object]:
         shape, pieces = job.shape, self.corpus.pieces
@@ -124,7 +124,7 @@ class Sockeye(Toolkit):
 
 
 class Eole(Toolkit):
-    name = "eole"
+    title = "eole"
 
     def train_command(self, job: Job) -> Sequence[object]:
         shape, pieces = job.shape, self.corpus.pieces
@@ -135,7 +135,8 @@ class Eole(Toolkit):
             # eole counts padding, so this gives about BATCH_TOKENS real ones.
             "batch_type": "tokens", "batch_size": 2300, "bucket_size": 29000, "num_workers": 0,
             "dropout": [0.1], "attention_dropout": [0.0], "label_smoothing": 0.1,
-            "compute_dtype": "fp32", "self_attn_backend": "pytorch", "normalization": "tokens",
+            "compute_dtype": self.precision, "self_attn_backend": "pytorch",
+            "normalization": "tokens",
             "optim": "adamw", "adam_beta2": 0.98, "max_grad_norm": 0, "average_decay": 0.01,
             "learning_rate": (job.rate or 0) * (shape.width * WARMUP_STEPS) ** 0.5,
             "decay_method": "noam", "warmup_steps": WARMUP_STEPS,

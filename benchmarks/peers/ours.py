@@ -20,12 +20,20 @@ from pipeline.translation.loading import open_model
 
 
 class Nmtflow(Toolkit):
-    name = "nmtflow"
+    title = "nmtflow"
 
     def train_command(self, job: Job) -> Sequence[object]:
         train = {"max_steps": job.steps, "validate_every": job.save_every}
         settings = json.dumps({"model": job.shape._asdict(), "train": train})
-        return [sys.executable, "-m", __name__, "train", self.corpus.folder, settings]
+        return [
+            sys.executable,
+            "-m",
+            __name__,
+            "train",
+            self.corpus.folder,
+            self.precision,
+            settings,
+        ]
 
     def read_progress(self, line: str, job: Job, earlier: list[Mark]) -> tuple[int, float] | None:
         if not line.startswith("mark "):
@@ -37,7 +45,7 @@ class Nmtflow(Toolkit):
         return [sys.executable, "-m", __name__, "translate", batch]
 
 
-def _train(data: Path, settings: Mapping[str, Mapping[str, object]]) -> None:
+def _train(data: Path, precision: str, settings: Mapping[str, Mapping[str, object]]) -> None:
     dataset, tokenizer = Dataset(data), Tokenizer.load(data)
     shape = choose_model(settings["model"], dataset, tokenizer)
     config = choose_training(settings["train"], 1, dataset, shape)
@@ -48,7 +56,9 @@ def _train(data: Path, settings: Mapping[str, Mapping[str, object]]) -> None:
         print("mark", trainer.progress.step, trainer.progress.target_tokens)
         return trainer.progress.step, 0.0
 
-    trainer = Trainer(model, dataset, config, RuntimeConfig(), mark, Checkpoints(Path("state")))
+    trainer = Trainer(
+        model, dataset, config, RuntimeConfig(precision), mark, Checkpoints(Path("state"))
+    )
     trainer.run()
     save_model(Path("model"), model, tokenizer, ModelInfo("torch", "en", "de", 256, shape))
 
@@ -67,6 +77,6 @@ def _translate(batch: int) -> None:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     if sys.argv[1] == "train":
-        _train(Path(sys.argv[2]), json.loads(sys.argv[3]))
+        _train(Path(sys.argv[2]), sys.argv[3], json.loads(sys.argv[4]))
     else:
         _translate(int(sys.argv[2]))

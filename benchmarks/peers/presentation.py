@@ -12,24 +12,27 @@ Results = Mapping[str, Any]
 
 
 def describe(results: Results) -> Iterator[str]:
-    yield f"{results['machine']}, one thread: {results['gflops']:.0f} GFLOP/s in a matrix product."
+    """The last toolkit of each table is nmtflow as it runs by default."""
+    rates = ", ".join(f"{rate:.0f} in {name}" for name, rate in results["gflops"].items())
+    yield f"{results['machine']}, one thread. GFLOP/s in a matrix product: {rates}."
     for size, rows in results.get("throughput", {}).items():
         yield f"\n| Training, {size} | Tokens/s | nmtflow's lead | Share of that rate | Peak MB |"
         yield "|---|---|---|---|---|"
         for name, row in rows.items():
             rate = row["tokens_per_second"]
-            lead = rows["nmtflow"]["tokens_per_second"] / rate
+            lead = [*rows.values()][-1]["tokens_per_second"] / rate
             share, peak = row["share"], row["peak_memory_mb"]
             yield f"| {name} | {rate:,.0f} | {lead:.2f} | {share:.0%} | {peak:,.0f} |"
     if curves := results.get("quality"):
         yield f"\n| Time to BLEU {TARGET_BLEU} | Seconds | nmtflow's lead | Last point |"
         yield "|---|---|---|---|"
-        ours = _seconds_to_target(curves["nmtflow"])
+        ours = _seconds_to_target([*curves.values()][-1])
         for name, curve in curves.items():
             reached, (last, bleu) = _seconds_to_target(curve), curve[-1]
             seconds, over = reached or last, "" if reached else "over "
             lead = f"{over}{seconds / ours:.1f}" if ours else "none"
             yield f"| {name} | {over}{seconds:,.0f} | {lead} | {bleu:.1f} at {last:,.0f} s |"
+        yield f"\nPeak learning rates chosen on validation: {results['rates']}"
     for title, key, column in (
         ("PyTorch beam search", "search", "tokens_per_second"),
         ("Export", "export", "bleu"),

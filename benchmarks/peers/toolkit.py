@@ -47,10 +47,11 @@ class Run(NamedTuple):
 
 
 class Toolkit(ABC):
-    name: str
+    title: str
 
-    def __init__(self, corpus: Multi30k, programs: Path) -> None:
-        self.corpus, self.programs = corpus, programs
+    def __init__(self, corpus: Multi30k, programs: Path, precision: str = "fp32") -> None:
+        self.corpus, self.programs, self.precision = corpus, programs, precision
+        self.name = f"{self.title}-{precision}"
 
     @abstractmethod
     def train_command(self, job: Job) -> Sequence[object]: ...

@@ -1,4 +1,4 @@
-"""Mixed precision: bf16 where the GPU has it, else fp16 with loss scaling."""
+"""Mixed precision: bf16 where the device has it; else, on a GPU, fp16 with loss scaling."""
 
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -11,11 +11,14 @@ _HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def usable_precisions(device: torch.device) -> list[str]:
-    """Best first. A CPU can emulate the half types, at a fraction of its float32 speed."""
+    """Best first. A CPU without bf16 instructions emulates them, far slower than float32."""
     if device.type == "cuda":
         native_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return ["bf16", "fp16", "fp32"] if native_bf16 else ["fp16", "fp32"]
-    return ["fp32", "bf16", "fp16"] if device.type == "cpu" else ["fp32"]
+    if device.type != "cpu":
+        return ["fp32"]
+    native_bf16 = torch.cpu._is_avx512_bf16_supported()
+    return ["bf16", "fp32", "fp16"] if native_bf16 else ["fp32", "bf16", "fp16"]
 
 
 def select_precision(device: torch.device, name: str = "auto", tf32: bool = True) -> str:

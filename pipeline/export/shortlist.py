@@ -13,7 +13,7 @@ from pipeline.dataset import Dataset, Ids
 # A smaller vocabulary is scored quickly as it is.
 MIN_VOCABULARY = 2000
 # How many common pieces are always on the list, and how many more each source piece brings.
-WIDTHS = [(150, 20), (500, 100)]
+WIDTHS = [(100, 10), (200, 30), (500, 100)]
 MAX_LINKS = 20_000_000
 ALIGNMENT_ROUNDS = 4
 

@@ -32,10 +32,14 @@ class Packed(NamedTuple):
         return self.mask.bool()[:, None, None, :]
 
 
-def pack(tokens: Ids, lengths: Ids) -> Packed:
-    mask = np.arange(lengths.max()) < lengths[:, None]
-    slots = np.flatnonzero(mask)
-    arrays = (tokens, slots % mask.shape[1], slots, mask)
+def pack(tokens: Ids, lengths: Ids, multiple: int = 1) -> Packed:
+    """Filler tokens round the count up to a `multiple`. They sit where the mask hides them."""
+    filler = -len(tokens) % multiple
+    longest = max(lengths.max(), -(-(len(tokens) + filler) // len(lengths)))
+    mask = np.arange(longest) < lengths[:, None]
+    slots = np.concatenate([np.flatnonzero(mask), np.flatnonzero(~mask)[:filler]])
+    positions = slots % longest * mask.ravel()[slots]
+    arrays = (np.pad(tokens, (0, filler)), positions, slots, mask)
     return Packed(*(torch.from_numpy(array.astype(np.int64, copy=False)) for array in arrays))
 
 

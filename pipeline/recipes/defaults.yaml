@@ -46,6 +46,7 @@ train:
   weight_decay: auto
   dropout: auto
   label_smoothing: 0.1
+  consistency: 0           # about 2 helps long runs on small corpora, at twice the time a step
   sampled_pieces: auto     # score a batch against its own pieces and this many more; 0 is all
   clip_norm: 1.0           # 0 is off
   validate_every: auto     # steps

@@ -17,6 +17,7 @@ class TrainingConfig:
     weight_decay: float = 0.05
     dropout: float = 0.1
     label_smoothing: float = 0.1
+    consistency: float = 0.0
     sampled_pieces: int = 0  # 0 is the full softmax
     clip_norm: float = 1.0
     validate_every: int = 500

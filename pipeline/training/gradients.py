@@ -27,9 +27,12 @@ CPU_MICRO_BATCH_TOKENS = 4096
 
 
 class Objective(nn.Module):
-    def __init__(self, model: Transformer, smoothing: float, compiled: bool = False) -> None:
+    def __init__(
+        self, model: Transformer, smoothing: float, compiled: bool = False, consistency: float = 0.0
+    ) -> None:
         super().__init__()
         self.model, self.smoothing, self.compiled = model, smoothing, compiled
+        self.consistency = consistency
         # Layer by layer, so that one compilation serves them all, at every batch shape.
         for layer in (*model.encoder, *model.decoder) if compiled else ():
             layer.compile(dynamic=True)
@@ -39,14 +42,25 @@ class Objective(nn.Module):
         model = self.model
         if batch is None:
             return 0 * torch.stack([p.view(-1)[0] for p in model.parameters()]).sum()
-        states = model(batch.source, batch.target)
+        states, labels = model(batch.source, batch.target), batch.labels
+        if self.consistency:  # a second pass, under other dropout masks
+            states = torch.stack([states, model(batch.source, batch.target)], 1).flatten(0, 1)
+            labels = torch.stack([labels, labels], 1).flatten()
         weight: Tensor = model.embedding.weight
         bias: Tensor = model.output_bias
         if batch.candidates is not None:
             weight, bias = (rows.index_select(0, batch.candidates) for rows in (weight, bias))
-        return smoothed_cross_entropy(
-            states, weight, bias, batch.labels, self.smoothing, batch.stands_for, self.compiled
+        loss = smoothed_cross_entropy(
+            states,
+            weight,
+            bias,
+            labels,
+            self.smoothing,
+            batch.stands_for,
+            self.compiled,
+            self.consistency,
         )
+        return loss / 2 if self.consistency else loss
 
 
 class Gradients:
@@ -60,7 +74,9 @@ class Gradients:
     ) -> None:
         self._model, self._dataset, self._team = model, dataset, team
         self._precision = runtime.precision
-        self._objective = Objective(model, config.label_smoothing, runtime.compile)
+        self._objective = Objective(
+            model, config.label_smoothing, runtime.compile, config.consistency
+        )
         self._seed, self._candidates = config.seed, None
         if config.sampled_pieces:
             self._candidates = Candidates(dataset.piece_counts, config.sampled_pieces)

@@ -18,6 +18,9 @@ from pipeline.training.batches import BatchPlan
 
 THREADS = 2
 BATCHES_AHEAD = 4
+# Matrix kernels are built for each shape that they meet, so sizes are rounded up to a few.
+TOKEN_MULTIPLE = 32
+CANDIDATE_MULTIPLE = 128
 
 
 class Batch(NamedTuple):
@@ -45,8 +48,12 @@ def collate(
     labels, lengths = target
     shifted = np.roll(labels, 1)
     shifted[lengths.cumsum() - lengths] = start_id
-    scored = (np.searchsorted(candidates[0], labels), *candidates) if candidates else (labels,)
-    return Parcel([*pack(*source), *pack(shifted, lengths), *map(torch.from_numpy, scored)], device)
+    scored = [labels]
+    if candidates:
+        filler = 0, -len(candidates[0]) % CANDIDATE_MULTIPLE  # these stand for no piece
+        scored = [np.searchsorted(candidates[0], labels), *(np.pad(c, filler) for c in candidates)]
+    sides = [*pack(*source, TOKEN_MULTIPLE), *pack(shifted, lengths, TOKEN_MULTIPLE)]
+    return Parcel([*sides, *map(torch.from_numpy, scored)], device)
 
 
 class Loader:

@@ -64,7 +64,7 @@ class Trainer:
         self.model, self.config, self.runtime, self.team = model, config, runtime, team
         self._dataset, self._validate = dataset, validate
         self._checkpoints, self._reporters = checkpoints, reporters
-        self.optimizer = Optimizer(model, config, scale_loss=runtime.precision == "fp16")
+        self.optimizer = Optimizer(model, config, runtime.precision)
         self.gradients = Gradients(model, dataset, config, runtime, team)
         self.schedule, self.progress, self.best = Schedule(config), Progress(), Best()
         self._meter = Meter(model.device)

@@ -20,13 +20,17 @@ FP16_GROWTH_STEPS = 1000
 class Optimizer:
     """Muon for the layers' matrices, and fused AdamW for embeddings, norms and biases."""
 
-    def __init__(self, model: Transformer, config: TrainingConfig, scale_loss: bool) -> None:
+    def __init__(self, model: Transformer, config: TrainingConfig, precision: str) -> None:
+        scale_loss = precision == "fp16"
         self._parameters = list(model.parameters())
         self._clip_norm, self._scale_loss = config.clip_norm, scale_loss
         matrices = [m.weight for m in model.modules() if isinstance(m, nn.Linear)]
         decayed = [model.embedding.weight, *(matrices if config.optimizer == "adamw" else [])]
         self._muon = Muon(
-            matrices if config.optimizer == "muon" else [], config.momentum, config.weight_decay
+            matrices if config.optimizer == "muon" else [],
+            config.momentum,
+            config.weight_decay,
+            torch.bfloat16 if precision == "bf16" else torch.float32,
         )
         groups: list[dict[str, Any]] = [
             {"params": decayed, "weight_decay": config.weight_decay},

@@ -15,7 +15,7 @@ from pipeline.translation.search import Ids
 BATCH_TOKENS = 65536
 CPU_BATCH_SENTENCES = 32
 # A batch is scored against all its sentences' shortlists together, so small ones are faster.
-SHORTLIST_BATCH_SENTENCES = 4
+SHORTLIST_BATCH_SENTENCES = 8
 
 
 class CTranslate2Engine(Engine):
