@@ -60,7 +60,7 @@ stages:
       - artifacts/model
       - metrics/evaluate.json
     params: [export]
-    outs: [artifacts/export]
+    outs: [artifacts/export, artifacts/onnx]
     metrics: [metrics/export.json]
 
   report:

@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +27,28 @@ class _Terse(logging.Filter):
 def run_here(
     project: Path, stage: str | None, device: str | None, profile: bool
 ) -> list[dict[str, Any]]:
+    with _local_prefect(project):
+        from flows.training_flow import run_pipeline
+
+        return run_pipeline(str(project), stage, device, profile, sys.stderr.isatty())
+
+
+def sweep_here(project: Path, grid: dict[str, list[str]]) -> list[dict[str, Any]]:
+    with _local_prefect(project):
+        from flows.sweep_flow import run_sweep
+
+        return run_sweep(str(project), grid)
+
+
+@contextmanager
+def _local_prefect(project: Path) -> Iterator[None]:
     switch_telemetry_off()
     from flows.server import prefect_server
-    from flows.training_flow import run_pipeline
 
-    on_terminal = sys.stderr.isatty()
     with prefect_server(project / SCRATCH / "prefect.log"):
         _print_tersely()
         try:
-            return run_pipeline(str(project), stage, device, profile, on_terminal)
+            yield
         finally:
             _flush_to_server()
 

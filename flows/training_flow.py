@@ -51,7 +51,7 @@ def run_stage(project: Path, name: str, overrides: dict[str, str], on_terminal: 
     pipes = {"stdout": subprocess.PIPE, "stderr": None if on_terminal else subprocess.STDOUT}
     with guarded(command, cwd=project, env=child_environment() | overrides, **pipes) as dvc:
         for line in filter(None, map(str.rstrip, dvc.stdout or ())):
-            if not line.startswith(_DVC_CHATTER):
+            if not line.startswith(DVC_CHATTER):
                 get_run_logger().info("%s", line)
         status = dvc.wait()
     if status and error_file.exists():
@@ -60,7 +60,7 @@ def run_stage(project: Path, name: str, overrides: dict[str, str], on_terminal: 
         raise StageCrashedError(f"The {name} stage did not finish; its output says why.")
 
 
-_DVC_CHATTER = (
+DVC_CHATTER = (
     "> python",
     "\t",
     "To track the changes",

@@ -162,6 +162,7 @@ class Evaluate(Section):
 
 class Export(Section):
     max_bleu_drop: NonNegativeFloat = 1.0
+    onnx: bool = False
 
 
 class Runtime(Section):
@@ -212,13 +213,25 @@ def flatten_settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[
             yield f"{prefix}{key}", value
 
 
+def require_setting(key: str) -> None:
+    if key not in _setting_names():
+        raise UserError(f"params.yaml: {_explain_unknown(key)}")
+
+
+def _setting_names() -> list[str]:
+    defaults = Params(data=Data(source="en", target="de", sample_pairs=1)).model_dump()
+    return [*defaults, *dict(flatten_settings(defaults))]
+
+
+def _explain_unknown(key: str) -> str:
+    close = get_close_matches(key, _setting_names(), n=1)
+    return f"unknown setting {key}." + (f" Did you mean {close[0]}?" if close else "")
+
+
 def _explain(problem: Mapping[str, Any]) -> str:
     key = ".".join(map(str, problem["loc"])) or "the file"
     if problem["type"] == "extra_forbidden":
-        defaults = Params(data=Data(source="en", target="de", sample_pairs=1)).model_dump()
-        known = [*defaults, *dict(flatten_settings(defaults))]
-        close = get_close_matches(key, known, n=1)
-        return f"unknown setting {key}." + (f" Did you mean {close[0]}?" if close else "")
+        return _explain_unknown(key)
     if problem["type"] == "missing":
         return f"{key} is missing."
     if problem["type"] == "value_error":

@@ -5,7 +5,7 @@ Each command imports what it needs when it runs, so that `--help` answers at onc
 
 import typer
 
-from pipeline.cli import inspect_commands, project_commands, translate_commands
+from pipeline.cli import evidence_commands, inspect_commands, project_commands, translate_commands
 from pipeline.console import exit_on_user_error, show_messages
 from pipeline.device.names import limit_thread_spinning
 
@@ -20,7 +20,11 @@ for command in (
     project_commands.init,
     project_commands.run,
     translate_commands.translate,
+    translate_commands.serve,
+    translate_commands.verify,
     inspect_commands.score,
+    evidence_commands.compare,
+    evidence_commands.sweep,
     inspect_commands.corpus,
     inspect_commands.doctor,
     project_commands.ui,

@@ -1,18 +1,15 @@
 """Commands that make, run and watch a project."""
 
 import shlex
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from flows.errors import FlowError, StageCrashedError
+from pipeline.cli.flow_errors import flow_errors
 from pipeline.cli.options import Assignments, Device
-from pipeline.console import INTERRUPTED_STATUS, say
+from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.project import layout
 
@@ -65,8 +62,7 @@ def run(
 
     layout.require_project()
     project, store = Path.cwd(), Store(Path.cwd())
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
-    with _flow_errors(), only_run(project):
+    with flow_errors(), only_run(project):
         stages_up_to(project, stage)
         check_and_apply(assignments or [], device)
         with delivering(store) if store.pending() else nullcontext():
@@ -122,20 +118,7 @@ def worker(
 
     name = name or Path.cwd().name
     pool = pool or f"nmtflow-{name}"
-    with _flow_errors():
+    with flow_errors():
         deployment = deploy(Path.cwd(), name, pool)
     print(f"prefect deployment run {shlex.quote(deployment)} --watch", flush=True)
     become_worker(pool)
-
-
-@contextmanager
-def _flow_errors() -> Iterator[None]:
-    try:
-        yield
-    except FlowError as error:
-        raise UserError(str(error)) from None
-    except StageCrashedError as error:
-        sys.exit(f"Error: {error}")
-    except KeyboardInterrupt:
-        say("Stopped. The next run goes on from here.")
-        sys.exit(INTERRUPTED_STATUS)

@@ -12,6 +12,8 @@ from pipeline.console import say
 from pipeline.project import layout
 from pipeline.storage import atomic_file
 
+Export = Annotated[Path, Option(metavar="DIR", help="A model folder.")]
+
 
 def translate(
     file: Annotated[Path | None, Argument(help="Text, PO or XLIFF. Default: stdin.")] = None,
@@ -41,6 +43,37 @@ def translate(
         for batch in batches_as_they_arrive(lines):
             out.write("".join(f"{line}\n" for line in translator.translate(batch)).encode())
             out.flush()
+
+
+def serve(
+    model: Export = layout.EXPORT,
+    port: Annotated[int, Option(min=1, max=65535)] = 5001,
+    host: Annotated[str, Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    api_key: Annotated[
+        str | None, Option(envvar="NMTFLOW_API_KEY", help="Ask for this key.")
+    ] = None,
+    beam: Beam = 5,
+    device: Device = None,
+) -> None:
+    """Serve a model with LibreTranslate's API, and a page to try it on."""
+    from pipeline.serving.server import serve_forever
+    from pipeline.translation.translator import Translator
+
+    serve_forever(Translator(model, device=device or "auto", beam=beam), host, port, api_key)
+
+
+def verify(model: Export = layout.EXPORT, device: Device = None) -> None:
+    """Check that an export gives its expected outputs on this machine."""
+    from pipeline.translation.examples import run_examples
+    from pipeline.translation.loading import open_model
+
+    outcomes, passed = run_examples(model, open_model(model, device or "auto"))
+    differing = [outcome for outcome in outcomes if outcome.got != outcome.expected]
+    for outcome in differing:
+        print(f"Expected {outcome.expected!r}\n but got {outcome.got!r}")
+    matching = f"{len(outcomes) - len(differing)} of {len(outcomes)} examples match."
+    print(f"Passed: {matching}" if passed else f"FAILED: {matching}")
+    sys.exit(not passed)
 
 
 def project_device() -> str:

@@ -1,8 +1,9 @@
 """The prepared corpus on disk: train.tsv, valid.tsv, test.tsv, dropped.jsonl and a manifest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +48,12 @@ class PreparedCorpus:
 
     def named_rows(self, split: str) -> dict[str, slice]:
         """Where each of a split's corpora lies in its file."""
-        rows, first = {}, 0
-        for part in self.manifest[split]:
-            rows[part["name"]] = slice(first, first + part["pairs"])
-            first += part["pairs"]
-        return rows
+        return rows_by_name({part["name"]: part["pairs"] for part in self.manifest[split]})
+
+
+def rows_by_name(sizes: Mapping[str, int]) -> dict[str, slice]:
+    ends = accumulate(sizes.values())
+    return {name: slice(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
 
 
 def read_rows(path: Path) -> Iterator[list[str]]:

@@ -12,11 +12,11 @@ def attend(
     if query.is_cpu and query.requires_grad:
         # In float32: bf16 kernels are built anew for each shape, and these shapes keep changing.
         with torch.autocast("cpu", enabled=False):
-            exact = (
+            query, key, value = (
                 x.to(torch.float32, memory_format=torch.contiguous_format)
                 for x in (query, key, value)
             )
-            context = _by_matrix_products(*exact, mask, causal)
+            context = _by_matrix_products(query, key, value, mask, causal)
     else:
         context = F.scaled_dot_product_attention(query, key, value, mask, is_causal=causal)
     return context.transpose(1, 2).flatten(2)

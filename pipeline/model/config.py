@@ -1,9 +1,10 @@
 """What a model is, in plain values. Importing this does not import torch."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from pipeline import languages
 from pipeline.errors import UserError
 from pipeline.storage import read_manifest, write_manifest
 
@@ -58,6 +59,14 @@ class ModelInfo:
     # A model translates badly beyond the lengths it saw, so longer input is split.
     max_source_tokens: int
     config: ModelConfig
+    settings: dict[str, Any] = field(default_factory=dict)  # that it was trained with
+
+    def require_direction(self, source: str, target: str, name: str) -> None:
+        if not (languages.matches(self.source, source) and languages.matches(self.target, target)):
+            raise UserError(
+                f"{name} translates from {self.source} to {self.target}, "
+                f"but a model from {source} to {target} is needed here."
+            )
 
     def save(self, folder: Path) -> None:
         write_manifest(folder / CONFIG_FILE, FORMAT_VERSION, asdict(self))

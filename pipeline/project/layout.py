@@ -15,6 +15,7 @@ MODEL = Path("artifacts/model")
 TRAINING = Path("artifacts/training")
 EVALUATION = Path("artifacts/evaluation")
 EXPORT = Path("artifacts/export")
+ONNX = Path("artifacts/onnx")
 REPORT = Path("artifacts/report.html")
 # Untracked working files of this copy of the project.
 SCRATCH = Path(".nmtflow")

@@ -1,6 +1,7 @@
 """Finding mistakes before a run starts, and before anything is written."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from pipeline.device.names import parse_device_name
 from pipeline.errors import UserError
@@ -13,6 +14,7 @@ from pipeline.project.settings import (
     read_yaml,
     write_yaml,
 )
+from pipeline.translation.onnx_extra import importing_onnx
 
 
 def check_and_apply(assignments: Sequence[str], device: str | None) -> None:
@@ -24,6 +26,11 @@ def check_and_apply(assignments: Sequence[str], device: str | None) -> None:
         raise UserError(f"{layout.DATA}/ is missing. In a fresh clone, `dvc pull` fetches it.")
     for entries in (params.data.train, params.data.valid, params.data.test):
         list_corpora(entries, params.data)
+    if params.export.onnx:
+        with importing_onnx():
+            for package in ("onnxruntime", "onnx", "onnxscript"):
+                if not find_spec(package):
+                    raise ModuleNotFoundError(name=package)
     device = device or params.runtime.device
     if parse_device_name(device)[0] not in ("auto", "cpu"):
         from pipeline.device.selection import select_device

@@ -9,6 +9,7 @@ import ctranslate2
 from pipeline.device.names import parse_device_name
 from pipeline.errors import UserError
 from pipeline.model.config import SHORTLIST_FILE, ModelConfig
+from pipeline.tokenizer import Tokenizer
 from pipeline.translation.engine import Engine, Sentences
 from pipeline.translation.search import Ids
 
@@ -20,11 +21,11 @@ SHORTLIST_BATCH_SENTENCES = 8
 
 class CTranslate2Engine(Engine):
     def __init__(
-        self, folder: Path, config: ModelConfig, pieces: list[str], device: str, threads: int
+        self, folder: Path, config: ModelConfig, tokenizer: Tokenizer, device: str, threads: int
     ) -> None:
-        super().__init__(config, BATCH_TOKENS)
-        self._pieces = pieces
-        self._ids = {piece: index for index, piece in enumerate(pieces)}
+        super().__init__(config, BATCH_TOKENS, tokenizer.unknown_id)
+        self._pieces = tokenizer.pieces
+        self._ids = {piece: index for index, piece in enumerate(self._pieces)}
         kind, index = _select_device(device)
         self._shortlist = kind == "cpu" and (folder / SHORTLIST_FILE).exists()
         cpu_batch = SHORTLIST_BATCH_SENTENCES if self._shortlist else CPU_BATCH_SENTENCES

@@ -18,8 +18,8 @@ Sentences = Sequence[Sequence[int]]
 
 
 class Engine(ABC):
-    def __init__(self, config: ModelConfig, batch_tokens: int) -> None:
-        self.config = config
+    def __init__(self, config: ModelConfig, batch_tokens: int, unknown_id: int) -> None:
+        self.config, self._unknown_id = config, unknown_id
         self.batch_tokens = batch_tokens  # padded source tokens times the beam
         self.batch_seconds: deque[float] = deque(maxlen=1000)
 
@@ -44,6 +44,10 @@ class Engine(ABC):
     def translate_batch(self, sources: Sentences, limits: Ids, beam: int) -> list[list[int]]:
         """The sources end with their end-of-sentence id."""
 
+    def banned_ids(self, position: int) -> list[int]:
+        """Text in, text out: no special piece, and a translation may not end before it starts."""
+        return [self._unknown_id, self.config.start_id] + [self.config.end_id] * (position == 0)
+
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError) or "out of memory" in str(error)
 
@@ -56,7 +60,7 @@ class Engine(ABC):
         limits = np.array([output_limit(len(ids), config.max_positions) for ids in sources])
         try:
             outputs = self.translate_batch([[*ids, config.end_id] for ids in sources], limits, beam)
-        except (RuntimeError, MemoryError) as error:
+        except Exception as error:
             if not self.is_out_of_memory(error):
                 raise
             return None

@@ -6,17 +6,23 @@ from pipeline.device.names import usable_cores
 from pipeline.model.config import ModelInfo
 from pipeline.tokenizer import Tokenizer
 from pipeline.translation.engine import Engine
+from pipeline.translation.onnx_extra import importing_onnx
 from pipeline.translation.text_translation import TextTranslation
 
 
 def open_model(folder: Path, device: str = "auto", threads: int | None = None) -> TextTranslation:
     info, tokenizer = ModelInfo.load(folder), Tokenizer.load(folder)
+    cores = threads or usable_cores()
     engine: Engine
     if info.engine == "ctranslate2":
         from pipeline.translation.ctranslate2_engine import CTranslate2Engine
 
-        threads = threads or usable_cores()
-        engine = CTranslate2Engine(folder, info.config, tokenizer.pieces, device, threads)
+        engine = CTranslate2Engine(folder, info.config, tokenizer, device, cores)
+    elif info.engine == "onnx":
+        with importing_onnx():
+            from pipeline.translation.onnx_engine import OnnxEngine
+
+        engine = OnnxEngine(folder, info.config, tokenizer.unknown_id, device, cores)
     else:
         from pipeline.device.selection import select_device
         from pipeline.model.files import load_model

@@ -1,5 +1,7 @@
 """Decoding with the trained model itself."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -14,7 +16,9 @@ GPU_BATCH_TOKENS = 65536
 
 
 class TorchDecoding:
-    def __init__(self, model: Transformer, sources: Sentences, banned_ids: list[int]) -> None:
+    def __init__(
+        self, model: Transformer, sources: Sentences, banned_ids: Callable[[int], list[int]]
+    ) -> None:
         self._model, self._banned_ids = model, banned_ids
         source = Packed(*Parcel(pack_sentences(sources), model.device).send())
         self._mask = source.key_mask()
@@ -24,8 +28,7 @@ class TorchDecoding:
         model = self._model
         place = self._mask.new_full((1,), position, dtype=torch.int64)
         logits = model.logits(model.step(self._send(tokens), place, self._caches, self._mask))
-        # Text in, text out: a translation may not end before it starts.
-        for banned in self._banned_ids + ([model.config.end_id] if position == 0 else []):
+        for banned in self._banned_ids(position):
             logits[:, banned] = -torch.inf
         return logits.log_softmax(1, dtype=torch.float32)
 
@@ -50,13 +53,12 @@ class TorchDecoding:
 class TorchEngine(Engine):
     def __init__(self, model: Transformer, unknown_id: int) -> None:
         on_cpu = model.device.type == "cpu"
-        super().__init__(model.config, CPU_BATCH_TOKENS if on_cpu else GPU_BATCH_TOKENS)
+        super().__init__(model.config, CPU_BATCH_TOKENS if on_cpu else GPU_BATCH_TOKENS, unknown_id)
         self._model = model
-        self._banned_ids = [unknown_id, model.config.start_id]
 
     @torch.inference_mode()
     def translate_batch(self, sources: Sentences, limits: Ids, beam: int) -> list[list[int]]:
-        decoding = TorchDecoding(self._model, sources, self._banned_ids)
+        decoding = TorchDecoding(self._model, sources, self.banned_ids)
         return search(decoding, limits, self.config.start_id, self.config.end_id, beam)
 
     def is_out_of_memory(self, error: Exception) -> bool:

@@ -27,8 +27,7 @@ class Translator:
         beam: int = 5,
         threads: int | None = None,
     ) -> None:
-        if not 1 <= beam <= MAX_BEAM:
-            raise UserError(f"The beam must be from 1 to {MAX_BEAM}, not {beam}.")
+        check_beam(beam)
         self._beam = beam
         self._model = open_model(Path(model), device, threads)
         self.source, self.target = self._model.info.source, self._model.info.target
@@ -47,6 +46,11 @@ class Translator:
                 if translation.patched:
                     log.warning("Check the wording around the placeholders of %.200r", text)
                 yield translation.text
+
+
+def check_beam(beam: int) -> None:
+    if not 1 <= beam <= MAX_BEAM:
+        raise UserError(f"The beam must be from 1 to {MAX_BEAM}, not {beam}.")
 
 
 def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:

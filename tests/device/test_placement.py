@@ -33,7 +33,7 @@ def training_step(folder):
 def decoding_step(_):
     model = small_model().to("meta")
     with OneDevice():
-        decoding = TorchDecoding(model, [[5, 6, 2], [7, 2]], [0, 1])
+        decoding = TorchDecoding(model, [[5, 6, 2], [7, 2]], lambda _: [0, 1])
         decoding.log_probabilities(np.array([1, 1]), 0)
         decoding.keep(np.array([1, 1, 1]), np.array([1]))
         return decoding.log_probabilities(np.array([4, 5, 6]), 1)

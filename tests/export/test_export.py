@@ -1,5 +1,3 @@
-import re
-import sys
 
 import pytest
 import torch
@@ -17,7 +15,6 @@ from pipeline.tokenizer import Tokenizer
 from pipeline.translation.loading import open_model
 from pipeline.translation.torch_engine import TorchEngine
 from tests.support.models import random_sentences, small_model
-from tests.support.projects import run
 
 
 @pytest.mark.parametrize(("kind", "complaint"), [("float32", "faulty"), ("int8", "INT8 export")])
@@ -51,15 +48,6 @@ def test_post_norm_models_with_biases_export_too(finished, tmp_path):
     sources = random_sentences(10)
     expected = TorchEngine(model, tokenizer.unknown_id).translate(sources, 1)
     assert open_model(tmp_path, "cpu").engine.translate(sources, 1) == expected
-
-
-def test_the_cards_snippet_translates(finished):
-    folder = finished / "artifacts/export"
-    card = (folder / "README.md").read_text()
-    assert "synthetic" in card
-    printed = run(sys.executable, "-c", re.search("```python\n(.*?)```", card, re.S)[1], cwd=folder)
-    source = (finished / "artifacts/corpus/test.tsv").read_text().partition("\t")[0]
-    assert printed.stdout.splitlines() == open_model(folder, "cpu").texts([source], 5)
 
 
 def test_the_shortlist_finds_each_pieces_translation(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 import torch
 
@@ -7,7 +8,7 @@ from pipeline.errors import UserError
 from pipeline.model.config import CONFIG_FILE, SHAPES, ModelConfig
 from pipeline.model.dropout import Dropout
 from pipeline.model.files import load_model
-from pipeline.model.packing import pack_sentences
+from pipeline.model.packing import pack, pack_sentences
 from pipeline.model.transformer import KVCache, Transformer
 from tests.support.models import random_sentences, small_model
 
@@ -41,6 +42,15 @@ def test_padding_changes_nothing():
     pairs = zip(sources, targets, strict=True)
     alone = [model(pack_sentences([source]), pack_sentences([target])) for source, target in pairs]
     torch.testing.assert_close(together, torch.cat(alone))
+
+
+@pytest.mark.parametrize("sentences", [1, 6])
+def test_filler_tokens_change_nothing(sentences):
+    model, sides = small_model(), [random_sentences(sentences, seed=n) for n in (0, 1)]
+    filled = [pack(np.concatenate(side), np.array([*map(len, side)]), 32) for side in sides]
+    plain, rounded = model(*map(pack_sentences, sides)), model(*filled)
+    assert len(plain) < len(rounded) and len(rounded) % 32 == 0
+    torch.testing.assert_close(rounded[: len(plain)], plain)
 
 
 @pytest.mark.parametrize(("size", "millions"), [("base", 60), ("big", 209)])

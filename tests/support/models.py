@@ -72,11 +72,11 @@ def same_weights(a, b):
 def limit_memory(model, tokens):
     """The real allocator refuses, halfway through the backward pass of any larger batch."""
 
-    def after_forward(_, __, output):
-        if len(output) > tokens:
+    def after_forward(_, arguments, output):
+        if arguments[1].mask.sum() > tokens:
             output.register_hook(lambda _: torch.empty(1 << 60, dtype=torch.uint8))
 
-    model.encoder.norm.register_forward_hook(after_forward)
+    model.encoder.layers[-1].register_forward_hook(after_forward)
 
 
 def gradients_of(trainer, plan):

@@ -20,7 +20,7 @@ def test_a_training_is_one_run_with_its_settings_curves_and_scores(finished):
     ):
         assert len(client.get_metric_history(run.info.run_id, name)) >= 50
     artifacts = {artifact.path for artifact in client.list_artifacts(run.info.run_id)}
-    assert artifacts == {"report.html", "training.log"}
+    assert artifacts == {"report.html", "training.log", "test.tsv", "test.txt", "evaluation.json"}
     assert "host_memory_mb=" in (finished / "artifacts/training/training.log").read_text()
 
 
@@ -41,7 +41,8 @@ def test_a_server_that_hangs_fails_nothing_and_gets_the_metrics_later(project):
         client, (run,) = project.mlflow(server["MLFLOW_TRACKING_URI"])
         assert run.data.metrics["bleu"] == project.metrics("evaluate")["bleu"]
         assert len(client.get_metric_history(run.info.run_id, "loss")) == 8
-        assert len(client.list_artifacts(run.info.run_id)) == 2
+        assert len(client.list_artifacts(run.info.run_id)) == 5
+        assert len(client.search_model_versions()) == 1
         ui.terminate()
         served.wait_until_quiet()
 

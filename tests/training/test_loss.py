@@ -39,3 +39,27 @@ def test_candidates_hold_the_labels_and_stand_for_each_piece_once_on_average():
         stood_for[ids] += counts / 4000
     assert len(ids) < 70
     assert stood_for[10:] == pytest.approx(1, abs=0.25)
+
+
+def test_filler_states_and_filler_candidates_change_nothing():
+    torch.manual_seed(0)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((12, 16), (8, 16), (8,))]
+    labels, counts = torch.randint(5, (9,)), torch.tensor([1] * 5 + [0] * 3)
+    ours = loss.smoothed_cross_entropy(*inputs, labels, 0.1, counts)
+    logits = F.linear(*inputs)[:9, :5]
+    theirs = F.cross_entropy(logits, labels, label_smoothing=0.1, reduction="sum")
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(x, inputs) for x in (ours, theirs)))
+
+
+def test_consistency_has_each_twin_learn_from_the_other(monkeypatch):
+    monkeypatch.setattr(loss, "CPU_CHUNK_LOGITS", 20 * 7)
+    torch.manual_seed(0)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((10, 16), (20, 16), (20,))]
+    labels, logits = torch.randint(20, (5,)).repeat_interleave(2), F.linear(*inputs)
+    ours = loss.smoothed_cross_entropy(*inputs, labels, 0.1, consistency=2.0)
+    twins = logits.detach().softmax(1)[torch.arange(10) ^ 1]
+    theirs = F.cross_entropy(logits, labels, label_smoothing=0.1, reduction="sum")
+    theirs += 2 * F.cross_entropy(logits, twins, reduction="sum")
+    gradients = (torch.autograd.grad(x, inputs) for x in (ours, theirs))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)

@@ -15,6 +15,10 @@ SOURCES = [[*ids, END] for ids in random_sentences(12)]
 LIMITS = np.array([12, 3] * 6)
 
 
+def no_empty_output(position):
+    return [END] * (position == 0)
+
+
 @pytest.fixture(scope="module")
 def half_trained(tmp_path_factory):
     """It ends sentences at different lengths, and is unsure enough for the beam to matter."""
@@ -41,7 +45,7 @@ def uncached_score(model, source, ids, limit):
 
 
 def test_greedy_equals_uncached_decoding(model):
-    outputs = greedy_search(TorchDecoding(model, SOURCES, []), LIMITS, START, END)
+    outputs = greedy_search(TorchDecoding(model, SOURCES, no_empty_output), LIMITS, START, END)
     assert {len(ids) == limit for ids, limit in zip(outputs, LIMITS, strict=True)} == {True, False}
     for source, limit, output in zip(SOURCES, LIMITS, outputs, strict=True):
         choices = uncached_log_probabilities(model, source, output).argmax(1).tolist()
@@ -49,13 +53,13 @@ def test_greedy_equals_uncached_decoding(model):
 
 
 def test_beam_1_equals_greedy(model):
-    greedy = greedy_search(TorchDecoding(model, SOURCES, []), LIMITS, START, END)
-    beam = beam_search(TorchDecoding(model, SOURCES, []), LIMITS, START, END, 1)
+    greedy = greedy_search(TorchDecoding(model, SOURCES, no_empty_output), LIMITS, START, END)
+    beam = beam_search(TorchDecoding(model, SOURCES, no_empty_output), LIMITS, START, END, 1)
     assert [best.ids for best in beam] == greedy
 
 
 def test_beam_scores_agree_with_scoring(model):
-    found = beam_search(TorchDecoding(model, SOURCES, []), LIMITS, START, END, 4)
+    found = beam_search(TorchDecoding(model, SOURCES, no_empty_output), LIMITS, START, END, 4)
     for source, limit, best in zip(SOURCES, LIMITS, found, strict=True):
         assert best.score == pytest.approx(uncached_score(model, source, best.ids, limit), abs=1e-4)
 
@@ -64,7 +68,9 @@ def test_a_wide_beam_finds_the_best_of_all_short_outputs(model):
     words = [token for token in range(40) if token != END]
     everything = [[a] for a in words] + [list(pair) for pair in product(words, words)]
     best = max(everything, key=lambda ids: uncached_score(model, SOURCES[0], ids, 2))
-    (found,) = beam_search(TorchDecoding(model, SOURCES[:1], []), np.array([2]), START, END, 39)
+    (found,) = beam_search(
+        TorchDecoding(model, SOURCES[:1], no_empty_output), np.array([2]), START, END, 39
+    )
     assert found.ids == best
 
 

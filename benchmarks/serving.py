@@ -1,0 +1,101 @@
+"""`python -m benchmarks.serving EXPORT TEXT`: start-up, memory, and the server under load."""
+
+import argparse
+import json
+import socket
+import subprocess
+import sys
+import time
+from asyncio import gather, open_connection
+from difflib import get_close_matches
+from pathlib import Path
+
+import numpy as np
+import uvloop
+
+from pipeline import Translator
+from pipeline.text import read_lines
+
+Answer = tuple[int, float, str | None]  # the line, its seconds, and its translation
+
+_FIRST_TRANSLATION = """
+import sys, pipeline
+pipeline.Translator(sys.argv[1]).translate([sys.argv[2]])
+print(next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1])
+"""
+
+
+def first_translation(model: Path, line: str) -> str:
+    started = time.perf_counter()
+    peak = subprocess.check_output([sys.executable, "-c", _FIRST_TRANSLATION, model, line])
+    return f"{time.perf_counter() - started:.2f} s, {int(peak) / 1024:.0f} MB"
+
+
+async def client(port: int, bodies: list[bytes], first: int, seconds: float) -> list[Answer]:
+    """HTTP by hand: a client library would take more of the shared cores than the server."""
+    reader, writer = await open_connection("127.0.0.1", port)
+    answers, deadline = list[Answer](), time.perf_counter() + seconds
+    while (started := time.perf_counter()) < deadline:
+        line = (first + len(answers)) % len(bodies)
+        head = b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
+        writer.write(head % len(bodies[line]) + bodies[line])
+        length = int((await reader.readuntil(b"\r\n\r\n")).split(b"content-length:")[1].split()[0])
+        translation = json.loads(await reader.readexactly(length)).get("translatedText")
+        answers.append((line, time.perf_counter() - started, translation))
+    writer.close()
+    return answers
+
+
+async def load(port: int, bodies: list[bytes], clients: int, seconds: float) -> list[Answer]:
+    firsts = (number * len(bodies) // clients for number in range(clients))
+    results = await gather(*(client(port, bodies, first, seconds) for first in firsts))
+    return [answer for answers in results for answer in answers]
+
+
+def count_mixed_up(answers: list[Answer], expected: list[str]) -> int:
+    """A shortlist lets wording vary with the batch, so an answer need only be nearest its own."""
+    words = [tuple(line.split()) for line in expected]
+    varied = {(line, text) for line, _, text in answers if text and text != expected[line]}
+    return sum(
+        get_close_matches(tuple(text.split()), words, 1, 0.3) != [words[line]]
+        for line, text in varied
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("text", type=Path, help="source sentences, one a line")
+    parser.add_argument("--clients", type=int, default=32)
+    parser.add_argument("--seconds", type=float, default=60)
+    options = parser.parse_args()
+    lines = list(read_lines(options.text))
+    print(
+        "From starting Python to a first translation:", first_translation(options.model, lines[0])
+    )
+    translator = Translator(options.model)
+    expected, started = translator.translate(lines), time.perf_counter()
+    offline = len(translator.translate(lines * 10)) / (time.perf_counter() - started)
+    direction = {"source": translator.source, "target": translator.target}
+    bodies = [json.dumps({"q": line, **direction}).encode() for line in lines]
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "pipeline.cli", "serve", f"--model={options.model}"]
+    with subprocess.Popen([*command, f"--port={port}"], stdout=subprocess.PIPE) as server:
+        try:
+            next(iter(server.stdout or ()))  # it prints its address once it listens
+            answers = uvloop.run(load(port, bodies, options.clients, options.seconds))
+        finally:
+            server.terminate()
+    served = len(answers) / options.seconds
+    p50, p99 = np.percentile([seconds for _, seconds, _ in answers], [50, 99]) * 1000
+    print(f"Sentences/s: {offline:,.0f} offline, {served:,.0f} served ({served / offline:.0%})")
+    print(f"Latency: p50 {p50:.0f} ms, p99 {p99:.0f} ms")
+    errors = sum(text is None for _, _, text in answers)
+    print(
+        f"{len(answers):,} requests, {errors} errors, {count_mixed_up(answers, expected)} mixed up"
+    )
+
+
+if __name__ == "__main__":
+    main()

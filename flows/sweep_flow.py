@@ -1,0 +1,87 @@
+"""A grid of settings as a Prefect flow: a task a trial, each a DVC experiment in its own copy."""
+
+import json
+import subprocess
+import time
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from prefect import flow, get_run_logger, task
+from prefect.artifacts import create_table_artifact
+from prefect.cache_policies import NO_CACHE
+
+from flows.environment import child_environment, python_module
+from flows.errors import FlowError
+from flows.guard import guarded
+from flows.lock import only_run
+from flows.training_flow import DVC_CHATTER
+
+Row = dict[str, Any]
+
+_EXPERIMENT_CHATTER = ("Reproducing experiment", "Ran experiment", "To apply the results", "ERROR")
+
+
+@flow(name="nmtflow-sweep")
+def run_sweep(project: str, grid: dict[str, list[str]]) -> list[Row]:
+    """Every combination of the values. Returns the trials, best on validation first."""
+    folder, sweep, rows = Path(project), time.strftime("sweep-%y%m%d-%H%M%S"), list[Row]()
+    with only_run(folder):
+        for number, values in enumerate(product(*grid.values()), 1):
+            name, settings = f"{sweep}-{number}", dict(zip(grid, values, strict=True))
+            state = run_trial.with_options(name=name)(folder, name, settings, return_state=True)
+            outcome = state.result(raise_on_failure=False)
+            if isinstance(outcome, BaseException):
+                outcome = {"note": "failed: " + " ".join(str(outcome).split())}
+            rows.append({"trial": name, **settings, **outcome})
+    table = rank(rows)
+    create_table_artifact(table, key="sweep", description="Trials, ranked on validation")
+    return table
+
+
+@task(cache_policy=NO_CACHE)  # DVC's run cache shares the stages that trials have in common
+def run_trial(project: Path, name: str, settings: dict[str, str]) -> Row:
+    log, cause = get_run_logger(), ""
+    log.info("Trial %s: %s", name, " ".join(f"{key}={value}" for key, value in settings.items()))
+    command = python_module("dvc", "exp", "run", "--temp", "--name", name)
+    command += [f"--set-param=++{key}={value}" for key, value in settings.items()]
+    environment = child_environment() | {"NMTFLOW_TRIAL": name}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with guarded(command, cwd=project, env=environment, **pipes) as dvc:
+        for line in filter(None, map(str.rstrip, dvc.stdout or ())):
+            if not cause and line.startswith(("Error: ", "ERROR: ")):
+                log.warning("Trial %s failed: %s", name, cause := line.partition(": ")[2])
+            elif not line.startswith(DVC_CHATTER + _EXPERIMENT_CHATTER):
+                log.info("%s", line)
+        status = dvc.wait()
+    if status or cause:
+        raise FlowError(cause or "its output says why")
+    return _read_results(project, name)
+
+
+def rank(rows: list[Row]) -> list[Row]:
+    """Test scores are left out, so that nobody chooses by them."""
+    usual = next((row["valid_set"] for row in rows if "valid_set" in row), None)
+    for row in rows:
+        if row.pop("valid_set", usual) != usual:
+            row["note"] = "not ranked: scored on another validation set"
+    rows = sorted(rows, key=lambda row: ("note" in row, -row.get("valid BLEU", 0)))
+    columns = dict.fromkeys(column for row in rows for column in row)
+    return [
+        {"rank": "" if "note" in row else place} | {c: row.get(c, "") for c in columns}
+        for place, row in enumerate(rows, 1)
+    ]
+
+
+def _read_results(project: Path, name: str) -> Row:
+    from dvc.api import DVCFileSystem
+
+    files = DVCFileSystem(str(project), rev=name)
+    valid = json.loads(files.read_bytes("/artifacts/evaluation/evaluation.json"))["valid"]
+    trained = json.loads(files.read_bytes("/metrics/train.json"))
+    return {
+        "valid BLEU": valid["bleu"],
+        "valid chrF": valid["chrf"],
+        "seconds": trained["seconds"],
+        "valid_set": valid["fingerprint"],
+    }

@@ -1,0 +1,62 @@
+"""A comparison as one page, with the sentences that changed most and scores by length."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sacrebleu.metrics.chrf import CHRF
+
+from pipeline.comparison.comparison import Comparison, Finding
+from pipeline.evaluation.pages import render_page
+from pipeline.evaluation.scores import Scores, score
+
+CHANGES_SHOWN = 15
+LENGTH_GROUPS = 5
+
+
+class Change(NamedTuple):
+    gain: float  # of B over A, in chrF
+    source: str
+    a: str
+    b: str
+    reference: str
+
+
+def render_comparison(comparison: Comparison, findings: list[Finding]) -> str:
+    changes = sorted(_changes(comparison))
+    return render_page(
+        "comparison.html",
+        comparison=comparison,
+        findings=findings,
+        lengths=_scores_by_length(comparison),
+        changes={
+            "Where B gains most": [c for c in changes[::-1][:CHANGES_SHOWN] if c.gain > 0],
+            "Where B loses most": [c for c in changes[:CHANGES_SHOWN] if c.gain < 0],
+        },
+    )
+
+
+def _changes(comparison: Comparison) -> list[Change]:
+    text, chrf = comparison.test.text, CHRF().sentence_score
+    columns = text.sources, comparison.a.translations, comparison.b.translations, *text.references
+    return [
+        Change(chrf(b, wanted).score - chrf(a, wanted).score, source, a, b, wanted[0])
+        for source, a, b, *wanted in zip(*columns, strict=True)
+        if a != b
+    ]
+
+
+def _scores_by_length(comparison: Comparison) -> list[tuple[str, Scores, Scores]]:
+    """In groups of about equal size, by the characters of the reference."""
+    test, groups = comparison.test, []
+    lengths = np.array([len(line) for line in test.text.references[0]])
+    cuts = np.quantile(lengths, np.arange(1, LENGTH_GROUPS) / LENGTH_GROUPS)
+    group_of = np.searchsorted(cuts, lengths)
+    for group in np.unique(group_of):
+        rows = np.flatnonzero(group_of == group)
+        references = [[lines[row] for row in rows] for lines in test.text.references]
+        a, b = (
+            score([system.translations[row] for row in rows], references, test.target)
+            for system in (comparison.a, comparison.b)
+        )
+        groups.append((f"{lengths[rows].min()} to {lengths[rows].max()}", a, b))
+    return groups

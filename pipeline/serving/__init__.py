@@ -1,0 +1,1 @@
+"""An HTTP server for one model, with the API of LibreTranslate."""

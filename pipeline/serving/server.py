@@ -1,0 +1,28 @@
+"""Listening."""
+
+import logging
+import socket
+
+import uvicorn
+
+from pipeline.errors import UserError
+from pipeline.serving.app import create_app
+from pipeline.translation.translator import Translator
+
+log = logging.getLogger(__name__)
+
+
+def serve_forever(translator: Translator, host: str, port: int, api_key: str | None) -> None:
+    if api_key == "":
+        raise UserError("The API key is empty. Give one, or leave --api-key out.")
+    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise UserError(f"Cannot listen on {shown}:{port}: {error.strerror}. Try --port.") from None
+    if not api_key and host not in ("127.0.0.1", "::1", "localhost"):
+        log.warning("Anyone who can reach this port can use the model. Consider --api-key.")
+    logging.getLogger("pipeline.translation").setLevel(logging.ERROR)  # would log clients' text
+    config = uvicorn.Config(create_app(translator, api_key), log_level="warning", access_log=False)
+    print(f"http://{shown}:{port}", flush=True)
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,63 @@
+"""Registering exports, and moving the champion alias only on evidence."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pipeline.tracking.store import Store
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+CHAMPION = "champion"
+# The model carries our code with it, so it loads wherever these are installed.
+REQUIREMENTS = ("mlflow", "ctranslate2", "sentencepiece", "langcodes", "numpy", "regex", "xopen")
+
+
+def register_export(
+    client: "MlflowClient", store: Store, run_id: str, folder: Path, offer: Mapping[str, Any]
+) -> str:
+    """Safe to repeat after a failure. Returns what happened, in words."""
+    name = store.model_name
+    if not client.search_registered_models(f"name = '{name}'"):
+        client.create_registered_model(name)
+    tags = {key: str(value) for key, value in offer.items()}
+    found = client.search_model_versions(f"name = '{name}' and run_id = '{run_id}'")
+    model = next((known for known in found if known.tags == tags), None)
+    if model is None:
+        uri = _log_model(client, store, run_id, folder / offer["export"])
+        model = client.create_model_version(name, uri, run_id, tags)
+    done = f"Registered as models:/{name}/{model.version}"
+    if (reigning := client.get_registered_model(name).aliases.get(CHAMPION)) is not None:
+        champion = client.get_model_version(name, reigning).tags
+        stays = f"{done}. Version {reigning} stays the champion"
+        if str(reigning) == str(model.version):
+            return f"{done}, which is the champion."
+        if champion.get("valid_set") != offer["valid_set"]:
+            return f"{stays}: it was scored on another validation set."
+        if float(champion["valid_bleu"]) >= offer["valid_bleu"]:
+            return (
+                f"{stays}: validation BLEU {champion['valid_bleu']} against {tags['valid_bleu']}."
+            )
+    client.set_registered_model_alias(name, CHAMPION, model.version)
+    return f"{done}, which is now models:/{name}@{CHAMPION}."
+
+
+def _log_model(client: "MlflowClient", store: Store, run_id: str, export: Path) -> str:
+    import mlflow
+
+    before = client.get_run(run_id).info
+    mlflow.set_tracking_uri(store.uri)
+    with mlflow.start_run(run_id):
+        logged = mlflow.pyfunc.log_model(
+            name="model",
+            python_model=str(Path(__file__).with_name("pyfunc_model.py")),
+            artifacts={"export": str(export)},
+            code_paths=[str(Path(__file__).parents[1])],
+            pip_requirements=[f"{package}=={version(package)}" for package in REQUIREMENTS],
+        )
+    client.set_terminated(
+        run_id, before.status, before.end_time
+    )  # the run's time is its training's
+    return str(logged.model_uri)

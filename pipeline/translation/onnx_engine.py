@@ -1,0 +1,89 @@
+"""Decoding an ONNX export with ONNX Runtime and our own search. Never imports torch."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from pipeline.device.names import parse_device_name
+from pipeline.errors import UserError
+from pipeline.model.config import ModelConfig
+from pipeline.translation.engine import Engine, Sentences
+from pipeline.translation.search import Ids, Scores, search
+
+ENCODER_FILE, DECODER_FILE = "encoder.onnx", "decoder.onnx"
+BATCH_TOKENS = 2048
+_CPU, _CUDA, _TENSORRT = (f"{name}ExecutionProvider" for name in ("CPU", "CUDA", "Tensorrt"))
+
+
+class OnnxDecoding:
+    def __init__(self, engine: "OnnxEngine", sources: Sentences) -> None:
+        self._engine, lengths = engine, np.array([len(source) for source in sources])
+        self._mask = np.arange(lengths.max()) < lengths[:, None]
+        tokens = np.zeros(self._mask.shape, np.int64)
+        tokens[self._mask] = np.concatenate(sources)
+        (self._memory,) = engine.encoder.run(None, {"tokens": tokens, "mask": self._mask})
+        self._past = self._memory[..., :0, :]
+
+    def step(self, tokens: Ids, position: int, candidates: int) -> tuple[Scores, Ids]:
+        grid, past = tokens.reshape(len(self._mask), -1), self._past
+        inputs = {"tokens": grid, "position": np.array([position]), "mask": self._mask}
+        inputs["past"] = past.reshape(*past.shape[:2], *grid.shape, *past.shape[3:])
+        logits, self._past = self._engine.decoder.run(None, inputs | {"memory": self._memory})
+        logits[:, self._engine.banned_ids(position)] = -np.inf
+        logits -= logits.max(1, keepdims=True)
+        total = np.log(np.exp(logits).sum(1))
+        rows, scores, ids = np.arange(len(logits)), [], []
+        for _ in range(candidates):  # for so few, faster than a partial sort
+            ids.append(logits.argmax(1))
+            scores.append(logits[rows, ids[-1]] - total)
+            logits[rows, ids[-1]] = -np.inf
+        return np.stack(scores, 1), np.stack(ids, 1)
+
+    def keep(self, rows: Ids, sentences: Ids | None) -> None:
+        self._past = self._past.take(rows, axis=2)
+        if sentences is not None:
+            self._mask, self._memory = self._mask[sentences], self._memory.take(sentences, axis=2)
+
+
+class OnnxEngine(Engine):
+    def __init__(
+        self, folder: Path, config: ModelConfig, unknown_id: int, device: str, threads: int
+    ) -> None:
+        super().__init__(config, BATCH_TOKENS, unknown_id)
+        self.encoder, self.decoder = (
+            _open_session(folder / name, device, threads) for name in (ENCODER_FILE, DECODER_FILE)
+        )
+
+    def translate_batch(self, sources: Sentences, limits: Ids, beam: int) -> list[list[int]]:
+        decoding = OnnxDecoding(self, sources)
+        return search(decoding, limits, self.config.start_id, self.config.end_id, beam)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return super().is_out_of_memory(error) or "Failed to allocate memory" in str(error)
+
+
+def _open_session(path: Path, device: str, threads: int) -> Any:
+    kind, index = (device, 0) if device == "tensorrt" else parse_device_name(device)
+    available = onnxruntime.get_available_providers()
+    wanted = {"cpu": [_CPU], "cuda": [_CUDA], "tensorrt": [_TENSORRT, _CUDA], "mps": ["MPS"]}
+    providers = wanted.get(kind) or [_CUDA if _CUDA in available else _CPU]
+    missing = UserError(
+        f"Device {device} is not available: ONNX Runtime cannot start {providers[0]}. "
+        "Install its GPU build for this machine, or choose the device `cpu`."
+    )
+    if providers[0] not in available:
+        raise missing
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    choices = [(name, {} if name == _CPU else {"device_id": index}) for name in providers]
+    try:
+        session = onnxruntime.InferenceSession(path, options, choices)
+    except Exception as error:  # its exception types share no base
+        raise UserError(f"Cannot load {path}: {error}") from None
+    # ONNX Runtime falls back to the CPU when a provider does not start.
+    if kind != "auto" and session.get_providers()[0] != providers[0]:
+        raise missing
+    session.disable_fallback()
+    return session

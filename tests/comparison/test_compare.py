@@ -1,0 +1,49 @@
+from pipeline.comparison.comparison import Comparison
+from pipeline.comparison.systems import System
+from pipeline.comparison.systems import TestSet as Sentences
+from pipeline.corpus.prepared import HeldOut, rows_by_name
+from tests.support.corpora import write
+
+
+def test_a_run_beside_an_export(finished):
+    _, (run,) = finished.mlflow()
+    printed = finished.nmtflow("compare", run.info.run_name, "artifacts/export", "--beam=1").stdout
+    assert f"BLEU  {finished.metrics('evaluate')['bleu']:.2f} ±" in printed
+    settings = printed.partition("Settings that differ")[2].partition("Speed")[0]
+    assert settings.split() == ["A", "B", "evaluate.beam", "5", "1"]
+    assert "training, peak MB" in printed and "translation, host MB" in printed
+
+
+def test_the_page_shows_changed_sentences_as_text(finished, tmp_path):
+    lines = (finished / "artifacts/evaluation/test.txt").read_text().splitlines()
+    worse = write(tmp_path / "worse", "\r\n".join(["<script>x</script>"] * 10 + lines[10:]))
+    page = tmp_path / "page.html"
+    printed = finished.nmtflow("compare", "artifacts/evaluation/test.txt", worse, "--html", page)
+    assert "A is better" in printed.stdout
+    assert "Scores by sentence length" in page.read_text()
+    assert (page.read_text().count("&lt;script&gt;"), page.read_text().count("<script")) == (10, 0)
+
+
+def test_runs_on_different_test_sets_are_refused(project):
+    project.dvc("repro", "--force", "--single-item", "report")
+    project.set("data.test_pairs=40", "train.max_steps=5")
+    project.dvc("repro")
+    names = [run.info.run_id for run in project.mlflow()[1]]
+    assert "test sets of run" in project.nmtflow("compare", *names, status=2).stderr
+
+
+def test_each_named_set_is_judged_against_all_its_references():
+    first, second = (
+        [f"{word} number {n} of this set" for n in range(80)] for word in ("one", "two")
+    )
+    test = Sentences(
+        HeldOut([""] * 80, [first, second]), "en", "de", rows_by_name({"news": 50, "law": 30})
+    )
+    findings = Comparison(
+        System("a", first), System("b", second[:50] + ["no"] * 30), test
+    ).findings()
+    assert [(f.title, f.differences[0].scores) for f in findings[1:]] == [
+        ("news", (100, 100)),
+        ("law", (100, 0)),
+    ]
+    assert "nrefs:2" in findings[0].differences[0].signature
