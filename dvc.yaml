@@ -7,10 +7,41 @@ stages:
       - pipeline/corpus
       - pipeline/languages.py
       - pipeline/text.py
+      - pipeline/project/importing.py
+      - pipeline/model/marian.py
       - data
-    params: [data, cleaning]
-    outs: [artifacts/corpus]
+    params:
+      - data
+      - cleaning
+      - fine_tune
+      - distillation
+      - back_translation.text
+      - back_translation.model
+    outs: [artifacts/corpus, artifacts/imported]
     metrics: [metrics/prepare.json]
+
+  # This stage and the next end at once unless back-translation or distillation is set.
+  reverse:
+    cmd: python -P -m pipeline.stages reverse
+    deps:
+      - pipeline/stages/reverse.py
+      - pipeline/model
+      - pipeline/training
+      - artifacts/corpus
+    params: [seed, back_translation.text, back_translation.model, back_translation.reverse_steps]
+    outs: [artifacts/reverse]
+
+  generate:
+    cmd: python -P -m pipeline.stages generate
+    deps:
+      - pipeline/stages/generate.py
+      - pipeline/translation
+      - artifacts/corpus
+      - artifacts/imported
+      - artifacts/reverse
+    params: [cleaning, back_translation, distillation]
+    outs: [artifacts/generated]
+    metrics: [metrics/generate.json]
 
   tokenize:
     cmd: python -P -m pipeline.stages tokenize
@@ -18,8 +49,12 @@ stages:
       - pipeline/stages/tokenize.py
       - pipeline/tokenizer.py
       - pipeline/dataset.py
+      - pipeline/alignment.py
+      - pipeline/training/term_hints.py
       - artifacts/corpus
-    params: [tokenizer]
+      - artifacts/imported
+      - artifacts/generated
+    params: [tokenizer, fine_tune, glossary.hints]
     outs: [artifacts/tokenizer, artifacts/dataset]
     metrics: [metrics/tokenize.json]
 
@@ -32,7 +67,8 @@ stages:
       - artifacts/corpus
       - artifacts/tokenizer
       - artifacts/dataset
-    params: [seed, model, train]
+      - artifacts/imported
+    params: [seed, model, train, fine_tune, distillation, glossary.hints]
     outs: [artifacts/model, artifacts/training]
     metrics: [metrics/train.json]
 
@@ -45,7 +81,9 @@ stages:
       - artifacts/corpus
       - artifacts/model
       - artifacts/training
-    params: [evaluate]
+      - artifacts/imported
+      - data
+    params: [evaluate, glossary.terms]
     outs: [artifacts/evaluation]
     metrics: [metrics/evaluate.json]
 
@@ -73,6 +111,7 @@ stages:
       - artifacts/evaluation
       - artifacts/export
       - metrics/prepare.json
+      - metrics/generate.json
       - metrics/tokenize.json
       - metrics/train.json
       - metrics/evaluate.json

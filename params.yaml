@@ -10,6 +10,7 @@ data:
   train: []
   valid: []                # empty: held out from the training text
   test: []                 # empty: held out from the training text
+  general: []              # a second test set, scored apart: shows what fine-tuning forgets
   valid_pairs: auto        # how many pairs to hold out
   test_pairs: auto
   encoding: utf-8          # of text files; XML names its own
@@ -51,6 +52,23 @@ train:
   clip_norm: 1.0           # 0 is off
   validate_every: 50       # steps
   patience: 5              # stop after this many validations without a gain; 0 is off
+
+# A model below is a folder under data/, or a Hugging Face name such as Helsinki-NLP/opus-mt-en-de.
+fine_tune:
+  parent:                  # the model to start from
+
+back_translation:
+  text: []                 # files under data/ with target-language text, a sentence a line
+  model:                   # that translates it; without one, a reverse model is trained
+  reverse_steps: auto
+  weight: 1.0
+
+distillation:
+  teacher:                 # a model that translates the training sources for this one
+
+glossary:
+  hints: false             # teach the model to follow `nmtflow translate --glossary FILE`
+  terms:                   # a TSV under data/, whose use on the test set is then measured
 
 evaluate:
   beam: 5                  # 1 is greedy search

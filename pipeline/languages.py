@@ -55,6 +55,7 @@ def tag_of_label(label: str, source: str, target: str) -> str | None:
 def _labels(source: str, target: str) -> dict[str, str]:
     labels = {"source": source, "src": source, "target": target, "tgt": target, "trg": target}
     labels |= {"source text": source, "target text": target, "translation": target}
+    labels |= {"term": source, "source term": source, "target term": target}
     for tag in (source, target):
         language = langcodes.Language.make(language=require(tag).language)
         labels |= {

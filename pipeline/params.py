@@ -29,6 +29,7 @@ FORMAT_VERSION = 1
 Value = TypeVar("Value")
 # `auto` becomes None, which is later replaced with a choice that suits the corpus.
 Auto = Annotated[Value | None, BeforeValidator(lambda value: None if value == "auto" else value)]
+Weight = Annotated[float, Field(gt=0, le=1000)]
 Share = Annotated[float, Field(ge=0, le=0.9)]
 
 
@@ -64,7 +65,7 @@ class CorpusEntry(Section):
 
 
 class TrainEntry(CorpusEntry):
-    weight: Annotated[float, Field(gt=0, le=1000)] = 1.0
+    weight: Weight = 1.0
 
 
 class HeldOutEntry(CorpusEntry):
@@ -89,6 +90,7 @@ class Data(Section):
     train: Entries[TrainEntry] = []
     valid: Entries[HeldOutEntry] = []
     test: Entries[HeldOutEntry] = []
+    general: Entries[HeldOutEntry] = []
     valid_pairs: Auto[PositiveInt] = None
     test_pairs: Auto[PositiveInt] = None
     encoding: Encoding = "utf-8"
@@ -156,6 +158,42 @@ class Train(Section):
     patience: NonNegativeInt = 5
 
 
+class FineTune(Section):
+    parent: str | None = None
+
+
+class BackTranslation(Section):
+    text: Files = []
+    model: str | None = None
+    reverse_steps: Auto[PositiveInt] = None
+    weight: Weight = 1.0
+
+    @property
+    def trains_reverse(self) -> bool:
+        return bool(self.text) and not self.model
+
+    @model_validator(mode="after")
+    def _model_has_text(self) -> Self:
+        if self.model and not self.text:
+            raise ValueError("a model needs back_translation.text to translate")
+        return self
+
+
+class Distillation(Section):
+    teacher: str | None = None
+
+
+class Glossary(Section):
+    hints: bool = False
+    terms: str | None = None
+
+    @model_validator(mode="after")
+    def _terms_need_hints(self) -> Self:
+        if self.terms and not self.hints:
+            raise ValueError("to follow glossary.terms, the model needs glossary.hints=true")
+        return self
+
+
 class Evaluate(Section):
     beam: Annotated[int, Field(ge=1, le=64)] = 5
 
@@ -192,9 +230,17 @@ class Params(Section):
     tokenizer: Tokenizer = Tokenizer()
     model: Model = Model()
     train: Train = Train()
+    fine_tune: FineTune = FineTune()
+    back_translation: BackTranslation = BackTranslation()
+    distillation: Distillation = Distillation()
+    glossary: Glossary = Glossary()
     evaluate: Evaluate = Evaluate()
     export: Export = Export()
     runtime: Runtime = Runtime()
+
+    @property
+    def generates_text(self) -> bool:
+        return bool(self.back_translation.text or self.distillation.teacher)
 
 
 def validate_params(content: object) -> Params:

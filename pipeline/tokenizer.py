@@ -1,18 +1,32 @@
-"""A joint SentencePiece model that gives back exactly the text it was given."""
+"""Text to ids and back: our own joint SentencePiece model, or the pair that OPUS-MT uses."""
 
 import io
+import json
 import math
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-import sentencepiece
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from pipeline.errors import UserError
 
 TOKENIZER_FILE = "tokenizer.model"
-_SPACE_MARK = "\u2581"
+MARIAN_FILES = ("source.spm", "target.spm", "vocab.json")
+SPACE_MARK = "\u2581"
+
+Side = Literal["source", "target"]
+
+
+class Markers(NamedTuple):
+    """Ids that text has no use for, so that any model can learn a meaning for them."""
+
+    back_translated: int
+    term: int
+    term_translation: int
+    term_end: int
 
 
 def choose_vocab_size(characters: int, alphabet: int) -> int:
@@ -20,21 +34,21 @@ def choose_vocab_size(characters: int, alphabet: int) -> int:
     return math.ceil((pieces + alphabet) / 64) * 64
 
 
-class Tokenizer:
-    def __init__(self, serialized: bytes) -> None:
-        self._serialized = serialized
-        self._processor = sentencepiece.SentencePieceProcessor(model_proto=serialized)
-        self.size: int = self._processor.get_piece_size()
-        self.unknown_id: int = self._processor.unk_id()
-        self.start_id: int = self._processor.bos_id()
-        self.end_id: int = self._processor.eos_id()
+class Tokenizer(ABC):
+    pieces: list[str]
+    unknown_id: int
+    start_id: int
+    end_id: int
+    markers: Markers
+    files: dict[str, bytes]
+    model_files: tuple[str, str]  # the SentencePiece models of the source and the target
 
-    @classmethod
-    def train(cls, lines: Iterable[str], vocab_size: int, threads: int = 1) -> "Tokenizer":
+    @staticmethod
+    def train(lines: Iterable[str], vocab_size: int, threads: int = 1) -> "Tokenizer":
         """Learn at most `vocab_size` pieces; a small corpus gives fewer."""
         serialized = io.BytesIO()
         try:
-            sentencepiece.SentencePieceTrainer.train(
+            SentencePieceTrainer.train(
                 sentence_iterator=iter(lines),
                 model_writer=serialized,
                 model_type="bpe",
@@ -56,28 +70,65 @@ class Tokenizer:
                     f"Set tokenizer.vocab_size to {sizes[1]} or more."
                 ) from None
             raise
-        return cls(serialized.getvalue())
+        return JointTokenizer(serialized.getvalue())
 
-    @classmethod
-    def load(cls, folder: Path) -> "Tokenizer":
-        path = folder / TOKENIZER_FILE
+    @staticmethod
+    def load(folder: Path) -> "Tokenizer":
         try:
-            return cls(path.read_bytes())
+            if (folder / MARIAN_FILES[0]).exists():
+                return MarianTokenizer(folder)
+            return JointTokenizer((folder / TOKENIZER_FILE).read_bytes())
         except (OSError, RuntimeError) as error:
-            raise UserError(f"Cannot load the tokenizer {path}: {error}") from None
+            raise UserError(f"Cannot load the tokenizer in {folder}: {error}") from None
 
     def save(self, folder: Path) -> None:
-        (folder / TOKENIZER_FILE).write_bytes(self._serialized)
+        for name, content in self.files.items():
+            (folder / name).write_bytes(content)
 
-    @cached_property
-    def pieces(self) -> list[str]:
-        return list(self._processor.id_to_piece(list(range(self.size))))
+    @property
+    def size(self) -> int:
+        return len(self.pieces)
 
-    def encode(self, lines: Sequence[str], threads: int = 1) -> list[list[int]]:
+    def require_size(self, size: int, model: str) -> None:
+        if self.size != size:
+            raise UserError(
+                f"The tokenizer in {model} belongs to another model: it has {self.size} pieces, "
+                f"and the weights have {size}."
+            )
+
+    def hint(self, term: Sequence[int], translation: Sequence[int]) -> list[int]:
+        """How a source shows a term and the translation that it must get."""
+        markers = self.markers
+        return [markers.term, *term, markers.term_translation, *translation, markers.term_end]
+
+    @abstractmethod
+    def encode(
+        self, lines: Sequence[str], threads: int = 1, side: Side = "source"
+    ) -> list[list[int]]:
         """The ids of each line, without an end-of-sentence id."""
+
+    @abstractmethod
+    def decode(self, ids: Sequence[int]) -> str: ...
+
+
+class JointTokenizer(Tokenizer):
+    """Gives back exactly the text that it was given."""
+
+    def __init__(self, serialized: bytes) -> None:
+        self.files, self.model_files = {TOKENIZER_FILE: serialized}, (TOKENIZER_FILE,) * 2
+        processor = self._processor = SentencePieceProcessor(model_proto=serialized)
+        self.pieces = processor.id_to_piece(list(range(processor.get_piece_size())))
+        self.unknown_id, self.start_id = processor.unk_id(), processor.bos_id()
+        self.end_id = processor.eos_id()
+        # UTF-8 never holds these bytes.
+        self.markers = Markers(*processor.piece_to_id(["<0xFB>", "<0xFC>", "<0xFD>", "<0xFE>"]))
+
+    def encode(
+        self, lines: Sequence[str], threads: int = 1, side: Side = "source"
+    ) -> list[list[int]]:
         encoded = self._processor.encode(list(lines), num_threads=threads)
         return [
-            self._encode_around_space_marks(line) if _SPACE_MARK in line else ids
+            self._encode_around_space_marks(line) if SPACE_MARK in line else ids
             for line, ids in zip(lines, encoded, strict=True)
         ]
 
@@ -86,11 +137,43 @@ class Tokenizer:
 
     def _encode_around_space_marks(self, line: str) -> list[int]:
         # SentencePiece writes spaces as U+2581, so a real one must travel as bytes.
-        mark = [self._processor.piece_to_id(f"<0x{byte:02X}>") for byte in _SPACE_MARK.encode()]
-        first, *rest = line.split(_SPACE_MARK)
+        mark = [self._processor.piece_to_id(f"<0x{byte:02X}>") for byte in SPACE_MARK.encode()]
+        first, *rest = line.split(SPACE_MARK)
         ids: list[int] = self._processor.encode(first)
         for part in rest:
             # No piece holds a newline, so one parts the rest from the space that is put in front.
             encoded = self._processor.encode("\n" + part)
             ids += mark + encoded[encoded.index(self._processor.piece_to_id("<0x0A>")) + 1 :]
         return ids
+
+
+class MarianTokenizer(Tokenizer):
+    """A SentencePiece model for each language, and one table of ids for both."""
+
+    def __init__(self, folder: Path) -> None:
+        self.files = {name: (folder / name).read_bytes() for name in MARIAN_FILES}
+        self.model_files = MARIAN_FILES[:2]
+        self._processors = {
+            side: SentencePieceProcessor(model_proto=self.files[f"{side}.spm"])
+            for side in ("source", "target")
+        }
+        try:
+            self._ids: dict[str, int] = json.loads(self.files["vocab.json"])
+            special = [self._ids[piece] for piece in ("<unk>", "<pad>", "</s>")]
+            by_id = {index: piece for piece, index in self._ids.items()}
+            self.pieces = [by_id[index] for index in range(len(self._ids))]
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{folder / 'vocab.json'} is not a MarianMT vocabulary.") from None
+        self.unknown_id, self.start_id, self.end_id = special
+        # It has no spare ids, but its last are its rarest.
+        self.markers = Markers(*[index for index in range(self.size) if index not in special][-4:])
+
+    def encode(
+        self, lines: Sequence[str], threads: int = 1, side: Side = "source"
+    ) -> list[list[int]]:
+        split = self._processors[side].encode(list(lines), out_type=str, num_threads=threads)
+        return [[self._ids.get(piece, self.unknown_id) for piece in pieces] for pieces in split]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        text = self._processors["target"].decode_pieces([self.pieces[index] for index in ids])
+        return str(text).replace(SPACE_MARK, " ").strip()  # left in pieces that only the source has

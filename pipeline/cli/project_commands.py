@@ -20,13 +20,19 @@ Files = Annotated[
 
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
-    recipe: Annotated[str | None, Option(help="sample (the default) or multi30k.")] = None,
+    recipe: Annotated[
+        str | None, Option(help="sample (the default), multi30k or multi30k-best.")
+    ] = None,
     data_dir: Annotated[Path | None, Option(help="Already holds the recipe's files.")] = None,
     source: Annotated[str | None, Option(metavar="LANG", help="Such as en.")] = None,
     target: Annotated[str | None, Option(metavar="LANG", help="Such as de or pt-BR.")] = None,
     train: Files = None,
     valid: Files = None,
     test: Files = None,
+    parent: Annotated[
+        str | None,
+        Option("--from", metavar="MODEL", help="Fine-tune this folder or Hugging Face model."),
+    ] = None,
     assignments: Assignments = None,
 ) -> None:
     """Make a project folder, from a recipe or from your own files."""
@@ -34,7 +40,7 @@ def init(
     from pipeline.project.settings import parse_assignments
 
     settings = parse_assignments(assignments or [])
-    if not (source or target or train or valid or test):
+    if not (source or target or train or valid or test or parent):
         if data_dir and recipe in (None, "sample"):
             raise UserError("--data-dir goes with a recipe that has files: add --recipe multi30k.")
         create_from_recipe(folder, recipe or "sample", data_dir, settings)
@@ -42,7 +48,7 @@ def init(
         raise UserError("For your own files give --source, --target and --train, and no recipe.")
     else:
         splits = {"train": train, "valid": valid or [], "test": test or []}
-        create_from_files(folder, source, target, splits, settings)
+        create_from_files(folder, source, target, splits, settings, parent)
     say(f"Made {folder}. Next: cd {shlex.quote(str(folder))} && nmtflow run")
 
 

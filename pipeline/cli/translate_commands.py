@@ -12,6 +12,7 @@ from pipeline.console import say
 from pipeline.project import layout
 from pipeline.storage import atomic_file
 
+Terms = Annotated[Path | None, Option(metavar="FILE", help="A TSV of required terms.")]
 Export = Annotated[Path, Option(metavar="DIR", help="A model folder.")]
 
 
@@ -20,6 +21,7 @@ def translate(
     model: Model = None,
     beam: Beam = 5,
     device: Device = None,
+    glossary: Terms = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Default: stdout.")] = None,
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -29,7 +31,9 @@ def translate(
     from pipeline.translation.documents import fill_document, is_document
     from pipeline.translation.translator import Translator
 
-    translator = Translator(model or layout.MODEL, device=device or project_device(), beam=beam)
+    translator = Translator(
+        model or layout.MODEL, device=device or project_device(), beam=beam, glossary=glossary
+    )
     with atomic_file(output) if output else nullcontext(sys.stdout.buffer) as out:
         if file and is_document(file):
             content, filled = fill_document(file, translator, encoding)
@@ -54,12 +58,18 @@ def serve(
     ] = None,
     beam: Beam = 5,
     device: Device = None,
+    glossary: Terms = None,
 ) -> None:
     """Serve a model with LibreTranslate's API, and a page to try it on."""
     from pipeline.serving.server import serve_forever
     from pipeline.translation.translator import Translator
 
-    serve_forever(Translator(model, device=device or "auto", beam=beam), host, port, api_key)
+    serve_forever(
+        Translator(model, device=device or "auto", beam=beam, glossary=glossary),
+        host,
+        port,
+        api_key,
+    )
 
 
 def verify(model: Export = layout.EXPORT, device: Device = None) -> None:

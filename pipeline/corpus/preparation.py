@@ -46,7 +46,7 @@ class Request:
     source: str
     target: str
     train: Sequence[TrainingText]
-    supplied: Mapping[str, Mapping[str, Rows]]  # "valid" and "test", each with its sets by name
+    supplied: Mapping[str, Mapping[str, Rows]]  # valid, test and maybe general: their sets by name
     held_out_pairs: Mapping[str, int | None]
     cleaning: Cleaning
     synthetic: bool = False
@@ -154,7 +154,7 @@ def _write(
     """Returns the first few pairs that each rule dropped."""
     examples: dict[str, list[dict[str, Any]]] = {}
     with ExitStack() as stack:
-        names = {split: f"{split}.tsv" for split in ("train", "valid", "test")}
+        names = {split: f"{split}.tsv" for split in ("train", *request.supplied)}
         files = {
             key: stack.enter_context((folder / name).open("w", encoding="utf-8", newline="\n"))
             for key, name in (names | {"dropped": "dropped.jsonl"}).items()

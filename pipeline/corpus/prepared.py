@@ -7,7 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from pipeline.storage import read_manifest
+from pipeline.storage import read_manifest, write_manifest
 
 MANIFEST_FILE = "corpus.json"
 FORMAT_VERSION = 1
@@ -45,6 +45,23 @@ class PreparedCorpus:
 
     def held_out(self, split: str) -> HeldOut:
         return HeldOut.read(self.folder / f"{split}.tsv")
+
+    @property
+    def held_out_splits(self) -> list[str]:
+        return [split for split in ("valid", "test", "general") if split in self.manifest]
+
+    def held_out_sets(self, split: str) -> dict[str, list[tuple[str, ...]]]:
+        rows = list(map(tuple, read_rows(self.folder / f"{split}.tsv")))
+        return {name: rows[part] for name, part in self.named_rows(split).items()}
+
+    def write_reversed(self, folder: Path) -> None:
+        """The training and validation text, for a model of the other direction."""
+        folder.mkdir(parents=True)
+        for name in ("train.tsv", "valid.tsv"):
+            with (folder / name).open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(f"{row[1]}\t{row[0]}\n" for row in read_rows(self.folder / name))
+        turned = self.manifest | {"source": self.target, "target": self.source}
+        write_manifest(folder / MANIFEST_FILE, FORMAT_VERSION, turned)
 
     def named_rows(self, split: str) -> dict[str, slice]:
         """Where each of a split's corpora lies in its file."""

@@ -14,11 +14,11 @@ from pipeline.project.layout import DATA
 def list_corpora(entries: Sequence[CorpusEntry], data: Data) -> list[Corpus]:
     corpora = []
     for entry in entries:
-        groups = group_files([_tracked(name) for name in entry.files], data.source, data.target)
+        groups = group_files([tracked(name) for name in entry.files], data.source, data.target)
         weight = entry.weight if isinstance(entry, TrainEntry) else 1.0
         title, references = None, []
         if isinstance(entry, HeldOutEntry):
-            title, references = entry.name, [_tracked(name) for name in entry.references]
+            title, references = entry.name, [tracked(name) for name in entry.references]
         if (title or references) and len(groups) > 1:
             raise UserError(f"A name or references belong to one corpus, not to {entry.files}.")
         encoding = entry.encoding or data.encoding
@@ -29,7 +29,7 @@ def list_corpora(entries: Sequence[CorpusEntry], data: Data) -> list[Corpus]:
     return corpora
 
 
-def _tracked(name: str) -> Path:
+def tracked(name: str) -> Path:
     if not Path(os.path.abspath(name)).is_relative_to(DATA.absolute()):
         raise UserError(
             f"{name} is outside {DATA}/, where DVC would not notice it change. "

@@ -15,6 +15,7 @@ from pipeline.corpus.discovery import group_files
 from pipeline.corpus.records import plain_name
 from pipeline.errors import UserError
 from pipeline.project import layout
+from pipeline.project.importing import import_model
 from pipeline.project.recipes import fetch_recipe_data, recipe_document
 from pipeline.project.settings import assign, check_document, read_yaml, write_yaml
 
@@ -40,6 +41,7 @@ def create_from_files(
     target: str,
     splits: Mapping[str, Sequence[Path]],
     settings: Mapping[str, Any],
+    parent: str | None = None,
 ) -> None:
     document, copies = recipe_document(None), dict[Path, Path]()
     assign(document, {"data.source": source, "data.target": target})
@@ -52,9 +54,13 @@ def create_from_files(
             listed = [str(layout.DATA / name) for name in names]
             entries.append(listed[0] if len(listed) == 1 else {"files": listed})
         assign(document, {f"data.{split}": entries})
+    if parent:
+        assign(document, {"fine_tune.parent": str(layout.DATA / "parent")})
     assign(document, settings)
 
     def copy_data(data: Path) -> None:
+        if parent:
+            import_model(parent, data / "parent", source, target, trainable=True)
         for name, original in copies.items():
             (data / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(original, data / name)

@@ -24,7 +24,7 @@ def check_and_apply(assignments: Sequence[str], device: str | None) -> None:
     params = check_document(document)
     if not layout.DATA.exists():
         raise UserError(f"{layout.DATA}/ is missing. In a fresh clone, `dvc pull` fetches it.")
-    for entries in (params.data.train, params.data.valid, params.data.test):
+    for entries in (params.data.train, params.data.valid, params.data.test, params.data.general):
         list_corpora(entries, params.data)
     if params.export.onnx:
         with importing_onnx():

@@ -26,6 +26,8 @@ SIZE_LIMITS: dict[Size, float] = {
 }
 # With only a time budget, the clock ends the run.
 UNLIMITED_STEPS = 10**9
+FINE_TUNING_EPOCHS = 8
+FINE_TUNING_RATE_SHARE = 0.1
 
 
 def choose_model(asked: Settings, dataset: Dataset, tokenizer: Tokenizer) -> ModelConfig:
@@ -42,8 +44,19 @@ def choose_model(asked: Settings, dataset: Dataset, tokenizer: Tokenizer) -> Mod
     return ModelConfig(*shape, tokenizer.size, tokenizer.start_id, tokenizer.end_id)
 
 
+def keep_shape(asked: Settings, parent: ModelConfig) -> ModelConfig:
+    sized = SHAPES[asked["size"]]._asdict() if "size" in asked else {}
+    for part, value in (sized | dict(asked)).items():
+        if getattr(parent, part, value) != value:
+            raise UserError(
+                f"The parent has {part} {getattr(parent, part)}, not {value}, and fine-tuning "
+                "keeps its shape. Set everything under `model` to auto."
+            )
+    return parent
+
+
 def choose_training(
-    asked: Settings, seed: int, dataset: Dataset, model: ModelConfig
+    asked: Settings, seed: int, dataset: Dataset, model: ModelConfig, fine_tuning: bool = False
 ) -> TrainingConfig:
     tokens = dataset.tokens["target"]
     epoch_tokens = tokens * sum(pairs * weight for pairs, weight in dataset.parts) / len(dataset)
@@ -65,6 +78,17 @@ def choose_training(
         "sampled_pieces": model.vocab_size // 8 if narrow and model.vocab_size >= 3000 else 0,
         "validate_every": min(2000, max(100, math.ceil(steps / 5))),
     }
+    if fine_tuning:  # small steps, so that the parent's knowledge lasts
+        steps = asked.get("max_steps", round(epoch_steps * min(FINE_TUNING_EPOCHS, usual_epochs)))
+        usual |= {
+            "max_steps": UNLIMITED_STEPS if "max_minutes" in asked else steps,
+            "learning_rate": round(rate * FINE_TUNING_RATE_SHARE, 6),
+            "warmup_steps": min(steps // 10, model.width // 2),
+            "weight_decay": 0.01,
+            "dropout": 0.1,
+            "sampled_pieces": 0,
+            "validate_every": min(2000, max(10, math.ceil(steps / 5))),
+        }
     return TrainingConfig(**{**usual, **asked}, seed=seed)
 
 

@@ -36,7 +36,10 @@ class Validation:
         )
         share = slice(team.rank, None, team.size)
         self._sources, self._references = sources[share], references
-        sides = (tokenizer.encode(lines[share]) for lines in (sources, references[0]))
+        sides = (
+            tokenizer.encode(sources[share]),
+            tokenizer.encode(references[0][share], side="target"),
+        )
         limit, end = info.config.max_positions - 1, [tokenizer.end_id]
         pairs = [(s[:limit] + end, t[:limit] + end) for s, t in zip(*sides, strict=True)]
         self._pairs = sorted(pairs, key=lambda pair: -max(map(len, pair)))

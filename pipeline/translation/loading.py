@@ -12,6 +12,7 @@ from pipeline.translation.text_translation import TextTranslation
 
 def open_model(folder: Path, device: str = "auto", threads: int | None = None) -> TextTranslation:
     info, tokenizer = ModelInfo.load(folder), Tokenizer.load(folder)
+    tokenizer.require_size(info.config.vocab_size, str(folder))
     cores = threads or usable_cores()
     engine: Engine
     if info.engine == "ctranslate2":

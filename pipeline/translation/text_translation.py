@@ -3,15 +3,19 @@
 import re
 from collections.abc import Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pipeline import languages
+from pipeline.errors import UserError
 from pipeline.model.config import ModelInfo
 from pipeline.text import flatten
 from pipeline.tokenizer import Tokenizer
 from pipeline.translation.engine import Engine
 from pipeline.translation.placeholders import has_words, same_placeholders, split_placeholders
 from pipeline.translation.sentences import split_sentences, split_to_fit
+
+if TYPE_CHECKING:
+    from pipeline.translation.glossary import Glossary
 
 _LAYOUT = re.compile(r"([\n\t])")
 # Control characters, and what SentencePiece writes for bytes that make no character.
@@ -28,6 +32,15 @@ class TextTranslation:
     def __init__(self, engine: Engine, tokenizer: Tokenizer, info: ModelInfo) -> None:
         self.engine, self.tokenizer, self.info = engine, tokenizer, info
         self._joiner = " " if languages.uses_spaces(info.target) else ""
+        self.glossary: Glossary | None = None
+
+    def follow(self, glossary: "Glossary") -> None:
+        if not self.info.settings.get("glossary.hints"):
+            raise UserError(
+                "This model has not learnt to follow a glossary. "
+                "Train it with `nmtflow run --set glossary.hints=true`."
+            )
+        self.glossary = glossary
 
     def texts(self, texts: Sequence[str], beam: int) -> list[str]:
         return [translation.text for translation in self.translate(texts, beam)]
@@ -78,15 +91,27 @@ class TextTranslation:
         if not has_words(text):
             return []
         if len(ids) < limit:
-            return [ids]
-        return self._encode(list(split_to_fit(text, lambda t: len(self._encode([t])[0]) < limit)))
+            return [self._hinted(text, ids)]
+        parts = list(split_to_fit(text, lambda part: len(self._encode([part])[0]) < limit))
+        return list(map(self._hinted, parts, self._encode(parts)))
+
+    def _hinted(self, text: str, ids: list[int]) -> list[int]:
+        if self.glossary is None:
+            return ids
+        return self.glossary.hint(
+            _whole_characters(text), ids, self.tokenizer, self.info.config.max_positions
+        )
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
-        # A lone surrogate, which JSON can carry, is not text that SentencePiece accepts.
-        return self.tokenizer.encode([text.encode(errors="replace").decode() for text in texts])
+        return self.tokenizer.encode(list(map(_whole_characters, texts)))
 
     def _decode(self, ids: list[int]) -> str:
         return _UNPRINTABLE.sub("", flatten(self.tokenizer.decode(ids)))
+
+
+def _whole_characters(text: str) -> str:
+    # A lone surrogate, which JSON can carry, is not text that SentencePiece accepts.
+    return text.encode(errors="replace").decode()
 
 
 def _fit_fragment(source: str, translation: str) -> str:

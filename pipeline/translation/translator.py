@@ -26,11 +26,16 @@ class Translator:
         device: str = "auto",
         beam: int = 5,
         threads: int | None = None,
+        glossary: str | os.PathLike[str] | None = None,
     ) -> None:
         check_beam(beam)
         self._beam = beam
         self._model = open_model(Path(model), device, threads)
         self.source, self.target = self._model.info.source, self._model.info.target
+        if glossary is not None:
+            from pipeline.translation.glossary import Glossary  # brings the readers of every format
+
+            self._model.follow(Glossary.read(Path(glossary), self.source, self.target))
 
     def translate(self, texts: Iterable[str]) -> list[str]:
         """One translation for each text, in order."""
@@ -40,11 +45,14 @@ class Translator:
         """Like `translate`, in bounded memory: `texts` is read a chunk at a time."""
         if isinstance(texts, str):
             raise TypeError("Pass a list of texts, such as [text], not one string.")
+        glossary = self._model.glossary
         for chunk in _chunks(texts):
             translations = self._model.translate(chunk, self._beam)
             for text, translation in zip(chunk, translations, strict=True):
                 if translation.patched:
                     log.warning("Check the wording around the placeholders of %.200r", text)
+                if glossary and (missing := glossary.missing(text, translation.text)):
+                    log.warning("The translation of %.200r lacks %s", text, ", ".join(missing))
                 yield translation.text
 
 
