@@ -65,7 +65,7 @@ class Glossary:
             spellings = [s for s in self._spellings.get(match[0].casefold(), ()) if s.islower()]
             term = match[0] if match[0] in self._terms else next(iter(spellings), None)
             if term and not any(start <= match.start() < end for start, end in reserved):
-                yield Term(*match.span(), self._terms[term])
+                yield Term(match.start(), match.end(), self._terms[term])
 
     def uses(self, translation: str, term: Term) -> bool:
         """As whole words, in any case."""

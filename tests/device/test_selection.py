@@ -26,8 +26,10 @@ def test_missing_cuda_is_explained(facts, cause):
     assert cause in explain_missing_cuda(*facts)
 
 
-def test_precision_follows_the_device():
-    assert select_precision(torch.device("cpu")) == "fp32"
+def test_precision_follows_the_device(monkeypatch):
+    for native, expected in ((True, "bf16"), (False, "fp32")):
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda native=native: native)
+        assert select_precision(torch.device("cpu")) == expected
     with pytest.raises(UserError, match=r"runtime.precision"):
         select_precision(torch.device("mps"), "bf16")
 
