@@ -1,5 +1,7 @@
 """On the `meta` device a stray CPU tensor raises, and so does any read of a value by the host."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -42,9 +44,7 @@ def decoding_step(_):
 @pytest.fixture(autouse=True)
 def fused_adamw_on_meta(monkeypatch):
     # The kernel exists for meta; only torch's list of devices leaves it out.
-    monkeypatch.setitem(
-        torch.optim.Adam._init_group.__globals__, "_device_dtype_check_for_fused", id
-    )
+    monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", id)
 
 
 @pytest.mark.parametrize("step", [training_step, decoding_step])

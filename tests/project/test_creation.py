@@ -12,7 +12,16 @@ SCRIPT = "<script>alert(1)</script>"
 
 def test_a_new_project_is_committed_and_does_not_depend_on_code(finished):
     stages = read_yaml(finished / "dvc.yaml")["stages"]
-    assert list(stages) == ["prepare", "tokenize", "train", "evaluate", "export", "report"]
+    assert list(stages) == [
+        "prepare",
+        "reverse",
+        "generate",
+        "tokenize",
+        "train",
+        "evaluate",
+        "export",
+        "report",
+    ]
     assert not [dep for stage in stages.values() for dep in stage["deps"] if "pipeline" in dep]
     assert run("git", "status", "--short", cwd=finished.root).stdout == "?? dvc.lock\n"
 

@@ -1,0 +1,162 @@
+"""`python -m benchmarks.methods METHOD --data DIR`: each way to stretch a corpus, on real data.
+
+Every experiment makes ordinary projects in the work folder, and compares their models. A project
+that is already there is reused. DIR holds `multi30k/` and `tatoeba/` (docs/development.md).
+"""
+
+import argparse
+import os
+import random
+import shutil
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import chdir
+from pathlib import Path
+
+import regex
+
+from pipeline.alignment import confident_links
+from pipeline.corpus.keys import loose_key
+from pipeline.corpus.prepared import read_rows
+from pipeline.storage import read_json
+from pipeline.text import flatten, read_lines
+
+Rows = Sequence[Sequence[str]]
+
+LONG_WORDS = 10
+
+
+def tool(*command: object, cwd: str = ".") -> None:
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(list(map(str, command)), cwd=cwd, env=os.environ | path, check=True)
+
+
+def project(
+    name: str, origin: Sequence[object], *settings: str, extra: Mapping[str, Path] = {}
+) -> Path:
+    if not Path(name).exists():
+        threads = f"runtime.threads={os.environ.get('OMP_NUM_THREADS', 'auto')}"
+        tool("nmtflow", "init", name, *origin, *(f"--set={s}" for s in (threads, *settings)))
+        for place, path in extra.items():
+            (shutil.copytree if path.is_dir() else shutil.copy)(path, Path(name, "data", place))
+    tool("dvc", "repro", "export", cwd=name)
+    return Path(name).resolve() / "artifacts"
+
+
+def compare(a: Path, b: Path) -> None:
+    tool("nmtflow", "compare", a, b, cwd=str(b.parents[1]))
+
+
+def write(name: str, rows: Iterable[Sequence[str]]) -> Path:
+    Path(name).write_text("".join("\t".join(row) + "\n" for row in rows), "utf-8")
+    return Path(name)
+
+
+def recipe(name: str, data: Path) -> list[object]:
+    return ["--recipe", name, "--data-dir", data / "multi30k"]
+
+
+def fine_tune(data: Path) -> None:
+    """Tatoeba's short sentences are the general text, and 2,000 long ones the user's."""
+    rows = [line.split("\t")[:2] for line in read_lines(data / "tatoeba/en-es.tsv.gz")]
+    rows = list({loose_key(row[0]): row for row in rows}.values())
+    random.Random(0).shuffle(rows)
+    short = [row for row in rows if len(row[0].split()) < LONG_WORDS - 2]
+    long = [row for row in rows if len(row[0].split()) >= LONG_WORDS]
+    en_es, general = ["--source=en", "--target=es"], write("general.tsv", short[:1000])
+    origin = ["--train", write("short.tsv", short[1000:]), "--test", general]
+    parent = project("parent", [*en_es, *origin]) / "model"
+    own = [*en_es, "--train", write("long.tsv", long[:2000])]
+    own += ["--valid", write("long-valid.tsv", long[2000:2500])]
+    own += ["--test", write("long-test.tsv", long[2500:3500])]
+    scratch = project("scratch", own)
+    extra = {"general.tsv": general}
+    child = project("child", [*own, "--from", parent], "data.general=data/general.tsv", extra=extra)
+    compare(scratch / "model", child / "model")
+    print(read_json(Path("child/metrics/evaluate.json")))
+
+
+def back_translate(data: Path) -> None:
+    """Multi30k cut to 5,000 pairs, with the rest of its German as monolingual text."""
+    folder = data / "multi30k"
+    sides = (map(flatten, read_lines(folder / f"train.{side}.gz")) for side in ("en", "de"))
+    rows = list(zip(*sides, strict=True))
+    random.Random(0).shuffle(rows)
+    origin = ["--source=en", "--target=de", "--train", write("5000.tsv", rows[:5000])]
+    for flag, name in (("--valid", "val"), ("--test", "test_2016_flickr")):
+        origin += [flag, folder / f"{name}.en.gz", flag, folder / f"{name}.de.gz"]
+    extra = {"more.de": write("more.de", (row[1:] for row in rows[5000:]))}
+    alone = project("parallel", origin)
+    mixed = project("back-translated", origin, "back_translation.text=data/more.de", extra=extra)
+    compare(alone / "model", mixed / "model")
+
+
+def distil(data: Path) -> None:
+    teacher = project("best", recipe("multi30k-best", data))
+    shallow = ["model.encoder_layers=4", "model.decoder_layers=1", "train.max_steps=4000"]
+    shallow += ["train.batch_tokens=2048", "train.dropout=0.1"]
+    origin, extra = recipe("multi30k", data), {"teacher": teacher / "model"}
+    student = project("student", origin, *shallow, "distillation.teacher=data/teacher", extra=extra)
+    compare(teacher / "export", student / "export")
+    compare(project("untaught", origin, *shallow) / "export", student / "export")
+
+
+def glossary(data: Path) -> None:
+    plain = project("multi30k", recipe("multi30k", data))
+    train, test = (list(read_rows(plain / f"corpus/{split}.tsv")) for split in ("train", "test"))
+    outputs = [row[0] for row in read_rows(plain / "evaluation/test.txt")]
+    extra = {"terms.tsv": write("terms.tsv", terms_gone_wrong(train, test, outputs))}
+    settings = "glossary.hints=true", "glossary.terms=data/terms.tsv", "train.max_steps=2400"
+    hinted = project("glossary", recipe("multi30k", data), *settings, extra=extra)
+    compare(plain / "model", hinted / "model")
+    print(read_json(Path("glossary/metrics/evaluate.json"))["glossary"])
+
+
+def terms_gone_wrong(train: Rows, test: Rows, outputs: Sequence[str]) -> Rows:
+    """Words that the references always translate one way, and the plain model never so."""
+    numbers: dict[str, int] = {}
+    words = [[regex.findall(r"[\w-]+", row[side]) for row in (*test, *train)] for side in (0, 1)]
+    ids = [[[numbers.setdefault(w, len(numbers)) for w in line] for line in side] for side in words]
+    wanted = defaultdict[str, set[str | None]](set)
+    links = confident_links(ids[0], ids[1], least=0.02)
+    for source, target, linked, output in zip(words[0], words[1], links, outputs, strict=False):
+        missed = {s: target[t] for s, t in linked if target[t].lower() not in output.lower()}
+        for place, word in enumerate(source):
+            wanted[word.lower()].add(missed.get(place))
+    single = {word: found.pop() for word, found in wanted.items() if len(found) == 1}
+    return [(word, term) for word, term in single.items() if term and word.isalpha()]
+
+
+def defaults(data: Path) -> None:
+    """The defaults against the usual recipe, given the same time: AdamW, full softmax, float32."""
+    for target in ("zh", "es"):
+        origin = [
+            "--source=en",
+            f"--target={target}",
+            "--train",
+            data / f"tatoeba/en-{target}.tsv.gz",
+        ]
+        ours = project(f"en-{target}", origin)
+        minutes = read_json(Path(f"en-{target}/metrics/train.json"))["seconds"] / 60
+        usual = ["train.optimizer=adamw", "train.sampled_pieces=0", "runtime.precision=fp32"]
+        usual += [
+            "train.dropout=0.1",
+            "train.weight_decay=0.05",
+            f"train.max_minutes={minutes:.2f}",
+        ]
+        compare(project(f"en-{target}-usual", origin, *usual) / "model", ours / "model")
+
+
+if __name__ == "__main__":
+    methods = (fine_tune, back_translate, distil, glossary, defaults)
+    named = {method.__name__.replace("_", "-"): method for method in methods}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("method", choices=named)
+    parser.add_argument("--data", type=lambda name: Path(name).resolve(), required=True)
+    parser.add_argument("--work", type=Path, default=Path("benchmarks/work/methods"))
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    with chdir(options.work):
+        named[options.method](options.data)
