@@ -25,7 +25,6 @@ class Markers(NamedTuple):
 
     back_translated: int
     term: int
-    term_translation: int
     term_end: int
 
 
@@ -96,10 +95,9 @@ class Tokenizer(ABC):
                 f"and the weights have {size}."
             )
 
-    def hint(self, term: Sequence[int], translation: Sequence[int]) -> list[int]:
-        """How a source shows a term and the translation that it must get."""
-        markers = self.markers
-        return [markers.term, *term, markers.term_translation, *translation, markers.term_end]
+    def hint(self, translation: Sequence[int]) -> list[int]:
+        """What a source holds in place of a term: the translation that it must get."""
+        return [self.markers.term, *translation, self.markers.term_end]
 
     @abstractmethod
     def encode(
@@ -121,7 +119,7 @@ class JointTokenizer(Tokenizer):
         self.unknown_id, self.start_id = processor.unk_id(), processor.bos_id()
         self.end_id = processor.eos_id()
         # UTF-8 never holds these bytes.
-        self.markers = Markers(*processor.piece_to_id(["<0xFB>", "<0xFC>", "<0xFD>", "<0xFE>"]))
+        self.markers = Markers(*processor.piece_to_id(["<0xFC>", "<0xFD>", "<0xFE>"]))
 
     def encode(
         self, lines: Sequence[str], threads: int = 1, side: Side = "source"
@@ -166,7 +164,7 @@ class MarianTokenizer(Tokenizer):
             raise UserError(f"{folder / 'vocab.json'} is not a MarianMT vocabulary.") from None
         self.unknown_id, self.start_id, self.end_id = special
         # It has no spare ids, but its last are its rarest.
-        self.markers = Markers(*[index for index in range(self.size) if index not in special][-4:])
+        self.markers = Markers(*[index for index in range(self.size) if index not in special][-3:])
 
     def encode(
         self, lines: Sequence[str], threads: int = 1, side: Side = "source"

@@ -23,7 +23,7 @@ def run(stage: Stage) -> None:
         return
     from pipeline.stages import train
 
-    turned = Params(
+    turned = Params.model_construct(  # unchecked, since the built-in sample has one direction
         seed=params.seed,
         data=params.data.model_copy(
             update={"source": params.data.target, "target": params.data.source}

@@ -1,8 +1,8 @@
 """Training pairs that teach a model to obey a glossary (after Dinu et al., 2019).
 
-A few source words are followed by their translation in the reference, as a glossary's terms will
-be. Some of these are swapped for a random word, in the hint and the reference alike, so that the
-model learns to copy a hint even where it would have said something else.
+A few source words are replaced with their translation in the reference, as a glossary's terms
+will be. Some of these are swapped for a random word, in the hint and the reference alike, so that
+the model learns to copy a hint even where it would have said something else.
 """
 
 from collections import Counter
@@ -61,17 +61,8 @@ def hinted_pairs(
         for first, place, length in _choose(order, random):
             if random.random() < SWAPPED_SHARE:
                 target_words[place] = lexicon[random.integers(len(lexicon))]
-            # A compound may stand for the word before the aligned one too.
-            widen = (
-                first > 0
-                and all(s != first - 1 for s, _ in linked)
-                and random.random() < PHRASE_SHARE
-            )
-            span = slice(first - widen, first + length)
-            term = tokenizer.hint(
-                [*chain(*source_words[span])], [*chain(*target_words[place : place + length])]
-            )
-            source_words[span] = [tuple(term)] + [()] * (length + widen - 1)
+            hint = tokenizer.hint([*chain(*target_words[place : place + length])])
+            source_words[first : first + length] = [tuple(hint)] + [()] * (length - 1)
         hinted.append(([*chain(*source_words)], [*chain(*target_words)]))
     return hinted
 

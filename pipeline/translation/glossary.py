@@ -76,7 +76,7 @@ class Glossary:
         return [term.translation for term in self.find(source) if not self.uses(translation, term)]
 
     def hint(self, text: str, ids: list[int], tokenizer: Tokenizer, room: int) -> list[int]:
-        """The text's ids, with each term's translation after it, as far as `room` allows."""
+        """The text's ids, with each term's translation in its place, as far as `room` allows."""
         hinted, last_start = list(ids), len(ids)
         for term in reversed(list(self.find(text))):
             before, through = tokenizer.encode([text[: term.start].rstrip(), text[: term.end]])
@@ -85,7 +85,7 @@ class Glossary:
             (wanted,) = tokenizer.encode([term.translation], side="target")
             if not self._spaced_target and tokenizer.pieces[wanted[0]] == SPACE_MARK:
                 wanted = wanted[1:]
-            marked = tokenizer.hint(ids[start:end], wanted)
+            marked = tokenizer.hint(wanted)
             if len(hinted) + len(marked) - (end - start) < room:
                 hinted[start:end] = marked
         return hinted

@@ -30,7 +30,8 @@ def test_back_translation_resumes_and_its_text_is_cleaned_and_tagged(project):
     project.set("back_translation.text=data/more.de", "back_translation.reverse_steps=60")
     project.set("train.max_steps=5")
     with project.start("dvc", "repro", "train") as process:
-        wait_for(lambda: list(project.root.glob(".nmtflow/generation/*/*/0*.txt")), "a first chunk")
+        chunks = ".nmtflow/generation/*/*/0*.txt"
+        wait_for(lambda: process.poll() or list(project.root.glob(chunks)), "a first chunk")
         os.killpg(process.pid, signal.SIGKILL)
         project.wait_until_quiet()
     resumed = project.dvc("repro", "train")

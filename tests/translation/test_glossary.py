@@ -47,9 +47,7 @@ def test_hints_follow_their_terms_as_far_as_there_is_room(finished, tmp_path):
     tokenizer, text = Tokenizer.load(finished / "artifacts/model"), "The dog sees the cat."
     glossary, (ids,) = read(tmp_path, "dog\tKönig\ncat\tTante\n"), tokenizer.encode([text])
     hinted = glossary.hint(text, ids, tokenizer, 99)
-    assert (
-        tokenizer.decode(hinted).replace("\ufffd", "|") == "The| dog| König| sees the| cat| Tante|."
-    )
+    assert tokenizer.decode(hinted).replace("\ufffd", "|") == "The| König| sees the| Tante|."
     assert glossary.hint(text, ids, tokenizer, len(ids) + 1) == ids
 
 
@@ -60,8 +58,8 @@ def test_a_model_trained_without_hints_refuses_a_glossary(finished, tmp_path):
 
 def test_a_model_trained_with_hints_obeys_them_once_exported(project):
     write(project / "data/terms.tsv", "dog\tKönig\ncat\tTante\n")
-    project.set("glossary.hints=true", "glossary.terms=data/terms.tsv", "train.max_steps=900")
-    project.set("train.validate_every=900")
+    project.set("glossary.hints=true", "glossary.terms=data/terms.tsv", "train.max_steps=500")
+    project.set("train.validate_every=500")
     project.dvc("repro")
     use = project.metrics("evaluate")["glossary"]
     assert use["missed_without"] >= 10 and use["used_of_missed"] >= 0.7
