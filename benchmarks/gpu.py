@@ -1,6 +1,7 @@
-"""`python -m benchmarks.gpu`: training speed beside a plain `nn.Transformer` loop.
+"""`python -m benchmarks.gpu`: training speed beside Sockeye and a plain `nn.Transformer` loop.
 
-Needs torch, NumPy and psutil, but no Prefect, DVC, MLflow or pydantic.
+Needs torch, NumPy and psutil, but no Prefect, DVC, MLflow or pydantic. Sockeye is measured if
+`--sockeye` names its `sockeye-train`.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from benchmarks.flops import training_flops_per_target_token
+from benchmarks.gpu_sockeye import sockeye_rate
 from pipeline.dataset import Dataset, write_dataset
 from pipeline.device.doctor import matrix_product_gflops
 from pipeline.device.memory import peak_memory_mb, release_memory
@@ -143,6 +145,7 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", choices=SHAPES, default=["base", "big"])
     parser.add_argument("--batch-tokens", type=int, default=16384)
     parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--sockeye", type=Path, metavar="PROGRAM")
     options = parser.parse_args()
     device = select_device(options.device)
     precision, config = select_precision(device), TrainingConfig(10**6, options.batch_tokens)
@@ -158,6 +161,14 @@ def main() -> None:
         ratio = dataset.tokens["source"] / dataset.tokens["target"]
         for size in options.sizes:
             flops = training_flops_per_target_token(SHAPES[size], VOCABULARY, ratio)
+            if options.sockeye:
+                work = Path(folder, size)
+                rate = sockeye_rate(
+                    options.sockeye, SHAPES[size], dataset, config.batch_tokens, device, work
+                )
+                print(
+                    f"| {size} | Sockeye | {rate:,.0f} | {rate * flops / (gflops * 1e9):.0%} | | |"
+                )
             for name, make in TRAINERS.items():
                 release_memory(device)
                 if device.type == "cuda":

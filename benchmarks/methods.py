@@ -26,6 +26,7 @@ from pipeline.text import flatten, read_lines
 Rows = Sequence[Sequence[str]]
 
 LONG_WORDS = 10
+NO_TIME_LIMIT = "train.max_minutes=null"
 
 
 def tool(*command: object, cwd: str = ".") -> None:
@@ -96,7 +97,7 @@ def back_translate(data: Path) -> None:
 def distil(data: Path) -> None:
     teacher = project("best", recipe("multi30k-best", data))
     shallow = ["model.encoder_layers=4", "model.decoder_layers=1", "train.max_steps=4000"]
-    shallow += ["train.batch_tokens=2048", "train.dropout=0.1"]
+    shallow += ["train.batch_tokens=2048", "train.dropout=0.1", NO_TIME_LIMIT]
     origin, extra = recipe("multi30k", data), {"teacher": teacher / "model"}
     student = project("student", origin, *shallow, "distillation.teacher=data/teacher", extra=extra)
     compare(teacher / "export", student / "export")
@@ -104,11 +105,11 @@ def distil(data: Path) -> None:
 
 
 def glossary(data: Path) -> None:
-    plain = project("multi30k", recipe("multi30k", data))
+    plain = project("plain", recipe("multi30k", data), NO_TIME_LIMIT)
     train, test = (list(read_rows(plain / f"corpus/{split}.tsv")) for split in ("train", "test"))
     outputs = [row[0] for row in read_rows(plain / "evaluation/test.txt")]
     extra = {"terms.tsv": write("terms.tsv", terms_gone_wrong(train, test, outputs))}
-    settings = "glossary.hints=true", "glossary.terms=data/terms.tsv", "train.max_steps=2400"
+    settings = "glossary.hints=true", "glossary.terms=data/terms.tsv", NO_TIME_LIMIT
     hinted = project("glossary", recipe("multi30k", data), *settings, extra=extra)
     compare(plain / "model", hinted / "model")
     print(read_json(Path("glossary/metrics/evaluate.json"))["glossary"])

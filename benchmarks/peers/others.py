@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.flags import flags
 from benchmarks.peers.toolkit import BATCH_TOKENS, BEAM, Job, Mark, Toolkit
 
 WARMUP_STEPS = 200
@@ -27,23 +28,12 @@ def install_peers(folder: Path) -> Path:
     return folder / "bin"
 
 
-def _flags(**options: object) -> list[str]:
-    return [
-        word
-        for name, value in options.items()
-        for word in (
-            f"--{name.replace('_', '-')}",
-            *map(str, value if isinstance(value, list) else [value]),
-        )
-    ]
-
-
 class Marian(Toolkit):
     title = "Marian"
 
     def train_command(self, job: Job) -> Sequence[object]:
         shape, pieces = job.shape, self.corpus.pieces
-        return [self.programs / "pymarian", "train", "--tied-embeddings-all", *_flags(
+        return [self.programs / "pymarian", "train", "--tied-embeddings-all", *flags(
             type="transformer", model="model.npz", seed=1, cpu_threads=1, workspace=1500,
             train_sets=[pieces("train", "en"), pieces("train", "de")],
             vocabs=[self.corpus.folder / "vocab.marian"] * 2,
@@ -95,7 +85,7 @@ class Sockeye(Toolkit):
         for side in ("en", "de"):  # it must validate, so give it almost nothing to do
             lines = pieces("valid", side).read_text("utf-8").splitlines(keepends=True)
             (job.folder / f"valid.{side}").write_text("".join(lines[:5]), "utf-8")
-        return [self.programs / "sockeye-train", "--use-cpu", "--shared-vocab", *_flags(
+        return [self.programs / "sockeye-train", "--use-cpu", "--shared-vocab", *flags(
             source=pieces("train", "en"), target=pieces("train", "de"), output="model",
             validation_source="valid.en", validation_target="valid.de", decode_and_evaluate=0,
             num_layers=f"{shape.encoder_layers}:{shape.decoder_layers}", num_embed=shape.width,
@@ -117,7 +107,7 @@ class Sockeye(Toolkit):
         return int(found[1]), tokens - sum(mark.tokens for mark in earlier)
 
     def translate_command(self, job: Job, step: int, batch: int) -> Sequence[object]:
-        return [self.programs / "sockeye-translate", "--use-cpu", *_flags(
+        return [self.programs / "sockeye-translate", "--use-cpu", *flags(
             models="model", checkpoints=step // job.save_every, input="source.txt",
             output="output.txt", beam_size=BEAM, batch_size=batch,
         )]  # fmt: skip

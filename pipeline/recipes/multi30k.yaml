@@ -6,4 +6,5 @@ data:
 model:
   size: tiny
 train:
-  max_steps: 2000
+  max_steps: 2400
+  max_minutes: 4.8

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from pipeline import languages
 from pipeline.errors import UserError
@@ -61,6 +62,10 @@ def create_app(translator: Translator, api_key: str | None = None) -> FastAPI:
     @app.exception_handler(HTTPException)
     async def refuse(_: Request, error: HTTPException) -> Response:
         return _json({"error": error.detail}, status_code=error.status_code, headers=error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def nobody_listens(*_: object) -> Response:
+        return Response(status_code=400)
 
     return app
 

@@ -34,3 +34,12 @@ def test_the_alias_moves_only_for_a_better_score_on_the_same_validation_set(fini
         found = connect(store).get_model_version_by_alias("Bob-s-models-v2", "champion")
         assert int(found.version) == champion
     assert len(connect(store).search_model_versions()) == len(offers)
+
+
+def test_a_registry_that_refuses_holds_up_no_metrics(finished, tmp_path, monkeypatch):
+    monkeypatch.setattr(Store, "model_name", "no/such:name")
+    journal = Journal((store := Store(tmp_path)).run_folder("run"))
+    journal.register(finished / "artifacts/export", "a", 1.0)
+    deliver_pending(store)
+    assert "did not register" in (journal.folder / "registered.txt").read_text()
+    assert store.pending() == []
