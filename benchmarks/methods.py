@@ -17,11 +17,13 @@ from pathlib import Path
 
 import regex
 
+from pipeline import Translator
 from pipeline.alignment import confident_links
 from pipeline.corpus.keys import loose_key
 from pipeline.corpus.prepared import read_rows
 from pipeline.storage import read_json
 from pipeline.text import flatten, read_lines
+from pipeline.translation.glossary import Glossary
 
 Rows = Sequence[Sequence[str]]
 
@@ -35,14 +37,18 @@ def tool(*command: object, cwd: str = ".") -> None:
 
 
 def project(
-    name: str, origin: Sequence[object], *settings: str, extra: Mapping[str, Path] = {}
+    name: str,
+    origin: Sequence[object],
+    *settings: str,
+    extra: Mapping[str, Path] = {},
+    last: str = "evaluate",
 ) -> Path:
     if not Path(name).exists():
         threads = f"runtime.threads={os.environ.get('OMP_NUM_THREADS', 'auto')}"
         tool("nmtflow", "init", name, *origin, *(f"--set={s}" for s in (threads, *settings)))
         for place, path in extra.items():
             (shutil.copytree if path.is_dir() else shutil.copy)(path, Path(name, "data", place))
-    tool("dvc", "repro", "export", cwd=name)
+    tool("dvc", "repro", last, cwd=name)
     return Path(name).resolve() / "artifacts"
 
 
@@ -95,13 +101,15 @@ def back_translate(data: Path) -> None:
 
 
 def distil(data: Path) -> None:
-    teacher = project("best", recipe("multi30k-best", data))
-    shallow = ["model.encoder_layers=4", "model.decoder_layers=1", "train.max_steps=4000"]
+    teacher = project("best", recipe("multi30k-best", data), last="export")
+    shallow = ["model.encoder_layers=4", "model.decoder_layers=1", "train.max_steps=5000"]
     shallow += ["train.batch_tokens=2048", "train.dropout=0.1", NO_TIME_LIMIT]
     origin, extra = recipe("multi30k", data), {"teacher": teacher / "model"}
-    student = project("student", origin, *shallow, "distillation.teacher=data/teacher", extra=extra)
+    student = project(
+        "student", origin, *shallow, "distillation.teacher=data/teacher", extra=extra, last="export"
+    )
     compare(teacher / "export", student / "export")
-    compare(project("untaught", origin, *shallow) / "export", student / "export")
+    compare(project("untaught", origin, *shallow) / "model", student / "model")
 
 
 def glossary(data: Path) -> None:
@@ -110,9 +118,18 @@ def glossary(data: Path) -> None:
     outputs = [row[0] for row in read_rows(plain / "evaluation/test.txt")]
     extra = {"terms.tsv": write("terms.tsv", terms_gone_wrong(train, test, outputs))}
     settings = "glossary.hints=true", "glossary.terms=data/terms.tsv", NO_TIME_LIMIT
-    hinted = project("glossary", recipe("multi30k", data), *settings, extra=extra)
+    hinted = project("glossary", recipe("multi30k", data), *settings, extra=extra, last="export")
     compare(plain / "model", hinted / "model")
     print(read_json(Path("glossary/metrics/evaluate.json"))["glossary"])
+    terms = Glossary.read(Path("terms.tsv"), "en", "de")
+    sources = [row[0] for row in test]
+    exported = Translator(hinted / "export", glossary="terms.tsv").translate(sources)
+    used = [
+        terms.uses(translation, term)
+        for source, translation in zip(sources, exported, strict=True)
+        for term in terms.find(source)
+    ]
+    print(f"The export uses {sum(used)} of {len(used)} terms that the plain model got wrong.")
 
 
 def terms_gone_wrong(train: Rows, test: Rows, outputs: Sequence[str]) -> Rows:
