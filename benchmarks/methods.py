@@ -117,7 +117,9 @@ def glossary(data: Path) -> None:
     train, test = (list(read_rows(plain / f"corpus/{split}.tsv")) for split in ("train", "test"))
     outputs = [row[0] for row in read_rows(plain / "evaluation/test.txt")]
     extra = {"terms.tsv": write("terms.tsv", terms_gone_wrong(train, test, outputs))}
-    settings = "glossary.hints=true", "glossary.terms=data/terms.tsv", NO_TIME_LIMIT
+    # As with `max_steps: auto`, the hinted pairs come on top of the plain ones.
+    more = f"train.max_steps={read_json(Path('plain/metrics/train.json'))['steps'] * 13 // 10}"
+    settings = "glossary.hints=true", "glossary.terms=data/terms.tsv", NO_TIME_LIMIT, more
     hinted = project("glossary", recipe("multi30k", data), *settings, extra=extra, last="export")
     compare(plain / "model", hinted / "model")
     print(read_json(Path("glossary/metrics/evaluate.json"))["glossary"])

@@ -16,6 +16,7 @@ from pipeline.errors import UserError
 TOKENIZER_FILE = "tokenizer.model"
 MARIAN_FILES = ("source.spm", "target.spm", "vocab.json")
 SPACE_MARK = "\u2581"
+MARKERS = 8
 
 Side = Literal["source", "target"]
 
@@ -24,8 +25,8 @@ class Markers(NamedTuple):
     """Ids that text has no use for, so that any model can learn a meaning for them."""
 
     back_translated: int
-    term: int
     term_end: int
+    terms: list[int]  # one for each term in a sentence
 
 
 def choose_vocab_size(characters: int, alphabet: int) -> int:
@@ -95,9 +96,9 @@ class Tokenizer(ABC):
                 f"and the weights have {size}."
             )
 
-    def hint(self, translation: Sequence[int]) -> list[int]:
-        """What a source holds in place of a term: the translation that it must get."""
-        return [self.markers.term, *translation, self.markers.term_end]
+    def hint(self, marker: int, translation: Sequence[int]) -> list[int]:
+        """What a source holds in place of a term. The target then holds just the marker."""
+        return [marker, *translation, self.markers.term_end]
 
     @abstractmethod
     def encode(
@@ -119,7 +120,8 @@ class JointTokenizer(Tokenizer):
         self.unknown_id, self.start_id = processor.unk_id(), processor.bos_id()
         self.end_id = processor.eos_id()
         # UTF-8 never holds these bytes.
-        self.markers = Markers(*processor.piece_to_id(["<0xFC>", "<0xFD>", "<0xFE>"]))
+        spare = processor.piece_to_id([f"<0x{byte:02X}>" for byte in range(256)[-MARKERS:]])
+        self.markers = Markers(spare[0], spare[1], spare[2:])
 
     def encode(
         self, lines: Sequence[str], threads: int = 1, side: Side = "source"
@@ -164,7 +166,8 @@ class MarianTokenizer(Tokenizer):
             raise UserError(f"{folder / 'vocab.json'} is not a MarianMT vocabulary.") from None
         self.unknown_id, self.start_id, self.end_id = special
         # It has no spare ids, but its last are its rarest.
-        self.markers = Markers(*[index for index in range(self.size) if index not in special][-3:])
+        spare = [index for index in range(self.size) if index not in special][-MARKERS:]
+        self.markers = Markers(spare[0], spare[1], spare[2:])
 
     def encode(
         self, lines: Sequence[str], threads: int = 1, side: Side = "source"

@@ -1,8 +1,8 @@
-"""Training pairs that teach a model to obey a glossary (after Dinu et al., 2019).
+"""Training pairs that teach a model to obey a glossary.
 
-A few source words are replaced with their translation in the reference, as a glossary's terms
-will be. Some of these are swapped for a random word, in the hint and the reference alike, so that
-the model learns to copy a hint even where it would have said something else.
+A few source words give way to a marker and their translation, as a glossary's terms will. The
+target holds only the marker. So the model learns where a term goes and how the words around it
+agree with it, and never has to spell it, which small models do badly.
 """
 
 from collections import Counter
@@ -19,8 +19,7 @@ from pipeline.tokenizer import SPACE_MARK, Tokenizer
 
 HINTED_SHARE = 0.3  # of an epoch's plain pairs
 MIN_STRENGTH = 0.01
-MOST_HINTS = 3
-SWAPPED_SHARE = 0.3
+MOST_HINTS = 4
 PHRASE_SHARE = 0.2
 
 Word = tuple[int, ...]
@@ -48,7 +47,7 @@ def hinted_pairs(
     )
     links = confident_links(next(numbered), next(numbered), MIN_STRENGTH)
     counts = Counter(word for words in targets for word in words if is_letters[word[-1]])
-    lexicon, random, hinted = list(counts), np.random.default_rng(0), list[EncodedPair]()
+    random, hinted = np.random.default_rng(0), list[EncodedPair]()
     for source_words, target_words, linked in zip(sources, targets, links, strict=True):
         usable = {(s, t) for s, t in linked if target_words[t] in counts}
         if not usable:
@@ -58,11 +57,11 @@ def hinted_pairs(
             sorted(usable),
             key=lambda link: counts[target_words[link[1]]] * random.exponential() ** 3,
         )
-        for first, place, length in _choose(order, random):
-            if random.random() < SWAPPED_SHARE:
-                target_words[place] = lexicon[random.integers(len(lexicon))]
-            hint = tokenizer.hint([*chain(*target_words[place : place + length])])
+        markers = random.permutation(tokenizer.markers.terms).tolist()
+        for (first, place, length), marker in zip(_choose(order, random), markers, strict=False):
+            hint = tokenizer.hint(marker, [*chain(*target_words[place : place + length])])
             source_words[first : first + length] = [tuple(hint)] + [()] * (length - 1)
+            target_words[place : place + length] = [(marker,)] + [()] * (length - 1)
         hinted.append(([*chain(*source_words)], [*chain(*target_words)]))
     return hinted
 

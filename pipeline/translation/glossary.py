@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,11 +17,19 @@ from pipeline.errors import UserError
 from pipeline.tokenizer import SPACE_MARK, Tokenizer
 from pipeline.translation.placeholders import placeholder_spans
 
+# What a word follows without a space.
+_OPENING = regex.compile(r"""(?:[\p{Ps}¿¡]|(?:^|\s)["'\p{Pi}]|\w[-/'’])$""")
+
 
 class Term(NamedTuple):
     start: int
     end: int
     translation: str
+
+
+class Hinted(NamedTuple):
+    ids: list[int]
+    terms: dict[int, str]  # the translation that each marker stands for
 
 
 class Glossary:
@@ -75,20 +84,37 @@ class Glossary:
     def missing(self, source: str, translation: str) -> list[str]:
         return [term.translation for term in self.find(source) if not self.uses(translation, term)]
 
-    def hint(self, text: str, ids: list[int], tokenizer: Tokenizer, room: int) -> list[int]:
-        """The text's ids, with each term's translation in its place, as far as `room` allows."""
-        hinted, last_start = list(ids), len(ids)
-        for term in reversed(list(self.find(text))):
+    def hint(self, text: str, ids: list[int], tokenizer: Tokenizer, room: int) -> Hinted:
+        """The text's ids with a hint for each term, as far as the markers and `room` allow."""
+        hinted, terms, last_start = list(ids), {}, len(ids)
+        marked = list(zip(tokenizer.markers.terms, self.find(text), strict=False))
+        for marker, term in reversed(marked):
             before, through = tokenizer.encode([text[: term.start].rstrip(), text[: term.end]])
             end = min(len(through), last_start)
             start = last_start = max(0, min(len(before), end - 1))
             (wanted,) = tokenizer.encode([term.translation], side="target")
             if not self._spaced_target and tokenizer.pieces[wanted[0]] == SPACE_MARK:
                 wanted = wanted[1:]
-            marked = tokenizer.hint(wanted)
-            if len(hinted) + len(marked) - (end - start) < room:
-                hinted[start:end] = marked
-        return hinted
+            hint = tokenizer.hint(marker, wanted)
+            if len(hinted) + len(hint) - (end - start) < room:
+                hinted[start:end], terms[marker] = hint, term.translation
+        return Hinted(hinted, terms)
+
+    def fill_in(
+        self, ids: list[int], terms: Mapping[int, str], tokenizer: Tokenizer, source: str
+    ) -> str:
+        """A translation's text, with each term where the model put its marker."""
+        (word,) = tokenizer.encode(["a"], side="target")  # decoding drops a space at the start
+        text = ""
+        for is_marker, run in groupby(ids, terms.__contains__):
+            if not is_marker:
+                text += tokenizer.decode([*word, *run])[len(tokenizer.decode(word)) :]
+                continue
+            for term in map(terms.__getitem__, run):
+                if term.islower() and source[:1].isupper() and not any(map(str.isalnum, text)):
+                    term = term[0].upper() + term[1:]
+                text += " " * (self._spaced_target and not _OPENING.search(text)) + term
+        return text
 
 
 def _whole(pattern: str, spaced: bool) -> str:

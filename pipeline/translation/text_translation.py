@@ -21,6 +21,8 @@ _LAYOUT = re.compile(r"([\n\t])")
 # Control characters, and what SentencePiece writes for bytes that make no character.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f\ufffd\ufffe\uffff]")
 
+_Piece = tuple[str, list[int]]  # text that is short enough for the model, and its ids
+
 
 class Translation(NamedTuple):
     text: str
@@ -82,31 +84,37 @@ class TextTranslation:
     def _plain(self, texts: list[str], beam: int) -> list[str]:
         """Each text through the model, in several pieces if it is too long."""
         groups = [self._pieces(*pair) for pair in zip(texts, self._encode(texts), strict=True)]
-        outputs = iter(self.engine.translate([ids for group in groups for ids in group], beam))
-        joined = (self._joiner.join(self._decode(next(outputs)) for _ in group) for group in groups)
+        outputs = iter(self._run([piece for group in groups for piece in group], beam))
+        joined = (self._joiner.join(next(outputs) for _ in group) for group in groups)
         return [output.strip() or text for output, text in zip(joined, texts, strict=True)]
 
-    def _pieces(self, text: str, ids: list[int]) -> list[list[int]]:
+    def _pieces(self, text: str, ids: list[int]) -> list[_Piece]:
         limit = self.info.max_source_tokens
         if not has_words(text):
             return []
         if len(ids) < limit:
-            return [self._hinted(text, ids)]
+            return [(text, ids)]
         parts = list(split_to_fit(text, lambda part: len(self._encode([part])[0]) < limit))
-        return list(map(self._hinted, parts, self._encode(parts)))
+        return list(zip(parts, self._encode(parts), strict=True))
 
-    def _hinted(self, text: str, ids: list[int]) -> list[int]:
-        if self.glossary is None:
-            return ids
-        return self.glossary.hint(
-            _whole_characters(text), ids, self.tokenizer, self.info.config.max_positions
-        )
+    def _run(self, pieces: list[_Piece], beam: int) -> list[str]:
+        glossary, tokenizer, room = self.glossary, self.tokenizer, self.info.config.max_positions
+        if glossary is None:
+            outputs = self.engine.translate([ids for _, ids in pieces], beam)
+            return [_printable(tokenizer.decode(ids)) for ids in outputs]
+        hinted = [glossary.hint(_whole_characters(t), ids, tokenizer, room) for t, ids in pieces]
+        outputs = self.engine.translate([source.ids for source in hinted], beam)
+        return [
+            _printable(glossary.fill_in(ids, source.terms, tokenizer, text))
+            for ids, source, (text, _) in zip(outputs, hinted, pieces, strict=True)
+        ]
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
         return self.tokenizer.encode(list(map(_whole_characters, texts)))
 
-    def _decode(self, ids: list[int]) -> str:
-        return _UNPRINTABLE.sub("", flatten(self.tokenizer.decode(ids)))
+
+def _printable(text: str) -> str:
+    return _UNPRINTABLE.sub("", flatten(text))
 
 
 def _whole_characters(text: str) -> str:

@@ -47,8 +47,18 @@ def test_hints_follow_their_terms_as_far_as_there_is_room(finished, tmp_path):
     tokenizer, text = Tokenizer.load(finished / "artifacts/model"), "The dog sees the cat."
     glossary, (ids,) = read(tmp_path, "dog\tKönig\ncat\tTante\n"), tokenizer.encode([text])
     hinted = glossary.hint(text, ids, tokenizer, 99)
-    assert tokenizer.decode(hinted).replace("\ufffd", "|") == "The| König| sees the| Tante|."
-    assert glossary.hint(text, ids, tokenizer, len(ids) + 1) == ids
+    assert tokenizer.decode(hinted.ids).replace("\ufffd", "|") == "The| König| sees the| Tante|."
+    assert hinted.terms == dict(zip(tokenizer.markers.terms, ["König", "Tante"], strict=False))
+    assert glossary.hint(text, ids, tokenizer, len(ids) + 1) == (ids, {})
+
+
+def test_terms_are_filled_in_with_the_right_spaces_and_capitals(finished, tmp_path):
+    tokenizer = Tokenizer.load(finished / "artifacts/model")
+    first, second = tokenizer.markers.terms[:2]
+    middle, end = tokenizer.encode(["sieht (", ")"])
+    ids = [first, *middle, second, first, end[-1]]
+    filled = read(tmp_path, "a\tb\n").fill_in(ids, {first: "ökö", second: "C++"}, tokenizer, "A")
+    assert filled.strip() == "Ökö sieht (C++ ökö)"
 
 
 def test_a_model_trained_without_hints_refuses_a_glossary(finished, tmp_path):
