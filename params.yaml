@@ -43,6 +43,7 @@ train:
   batch_tokens: 768        # target tokens a step, over all processes
   optimizer: muon          # or adamw
   learning_rate: auto
+  momentum: auto           # Muon's
   warmup_steps: auto
   weight_decay: auto
   dropout: auto

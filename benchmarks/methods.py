@@ -101,8 +101,10 @@ def back_translate(data: Path) -> None:
 
 
 def distil(data: Path) -> None:
-    teacher = project("best", recipe("multi30k-best", data), last="export")
-    shallow = ["model.encoder_layers=4", "model.decoder_layers=1", "train.max_steps=5000"]
+    deep = ["model.encoder_layers=4", "model.decoder_layers=4", "train.max_steps=4200"]
+    deep += ["train.batch_tokens=2048", "train.dropout=0.18", "train.consistency=2", NO_TIME_LIMIT]
+    teacher = project("teacher", recipe("multi30k", data), *deep, last="export")
+    shallow = ["model.encoder_layers=4", "model.decoder_layers=1", "train.max_steps=4000"]
     shallow += ["train.batch_tokens=2048", "train.dropout=0.1", NO_TIME_LIMIT]
     origin, extra = recipe("multi30k", data), {"teacher": teacher / "model"}
     student = project(

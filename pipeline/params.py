@@ -147,6 +147,7 @@ class Train(Section):
     batch_tokens: Auto[PositiveInt] = None
     optimizer: Literal["muon", "adamw"] = "muon"
     learning_rate: Auto[PositiveFloat] = None
+    momentum: Auto[Annotated[float, Field(ge=0, lt=1)]] = None
     warmup_steps: Auto[NonNegativeInt] = None
     weight_decay: Auto[Share] = None
     dropout: Auto[Share] = None

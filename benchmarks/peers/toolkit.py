@@ -1,6 +1,7 @@
 """What the comparison needs of a toolkit, and how one of its runs is timed."""
 
 import os
+import re
 import subprocess
 import threading
 import time
@@ -66,7 +67,7 @@ class Toolkit(ABC):
 
     def train(self, job: Job, max_seconds: float = 1e6) -> Run:
         job.folder.mkdir(parents=True)
-        marks: list[Mark] = []
+        marks, peak = list[Mark](), 0.0
         started, process = time.perf_counter(), _start(self.train_command(job), job.folder)
         (timer := threading.Timer(max_seconds, process.kill)).start()
         with (job.folder / "output.log").open("w") as log:
@@ -74,14 +75,12 @@ class Toolkit(ABC):
                 log.write(line)
                 if progress := self.read_progress(line, job, marks):
                     marks.append(Mark(*progress, time.perf_counter() - started))
+                    peak = max(peak, _peak_memory_mb(process.pid))
         timer.cancel()
-        _, status, usage = os.wait4(process.pid, 0)
-        if status and time.perf_counter() - started < max_seconds:
+        if process.wait() and time.perf_counter() - started < max_seconds:
             raise RuntimeError(f"{self.name} failed; see {job.folder / 'output.log'}")
         # A checkpoint just before the limit may not have reached the disk.
-        return Run(
-            [mark for mark in marks if mark.seconds < max_seconds - 5], usage.ru_maxrss / 1024
-        )
+        return Run([mark for mark in marks if mark.seconds < max_seconds - 5], peak)
 
     def translate(
         self, job: Job, step: int, source: str, batch: int = 32
@@ -99,6 +98,12 @@ class Toolkit(ABC):
     def bleu(self, job: Job, step: int, split: str) -> float:
         lines, _ = self.translate(job, step, self.corpus.pieces(split, "en").read_text("utf-8"))
         return self.corpus.bleu(split, lines)
+
+
+def _peak_memory_mb(pid: int) -> float:
+    """From /proc, because a child's rusage starts at its parent's peak."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
 
 
 def _start(command: Sequence[object], folder: Path) -> "subprocess.Popen[str]":
