@@ -27,22 +27,24 @@ class _Terse(logging.Filter):
 def run_here(
     project: Path, stage: str | None, device: str | None, profile: bool
 ) -> list[dict[str, Any]]:
-    with _local_prefect(project):
-        from flows.training_flow import run_pipeline
+    switch_telemetry_off()
+    from flows.training_flow import run_pipeline
 
+    with _local_prefect(project):
         return run_pipeline(str(project), stage, device, profile, sys.stderr.isatty())
 
 
 def sweep_here(project: Path, grid: dict[str, list[str]]) -> list[dict[str, Any]]:
-    with _local_prefect(project):
-        from flows.sweep_flow import run_sweep
+    switch_telemetry_off()
+    from flows.sweep_flow import run_sweep
 
+    with _local_prefect(project):
         return run_sweep(str(project), grid)
 
 
 @contextmanager
 def _local_prefect(project: Path) -> Iterator[None]:
-    switch_telemetry_off()
+    """Import the flow first: that sets up Prefect's logging, which is changed here."""
     from flows.server import prefect_server
 
     with prefect_server(project / SCRATCH / "prefect.log"):

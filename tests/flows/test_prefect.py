@@ -28,7 +28,8 @@ def ask(server, what, **query):
 
 def test_the_flow_needs_no_server_and_runs_every_stage(finished, shared_folder):
     log = (shared_folder / "finished.log").read_text()
-    assert log.count("Running stage") == 6
+    assert log.count("Running stage") == 8
+    assert "Task run" not in log
     assert "tokens/s" in log
     assert "synthetic" in (finished / "artifacts/report.html").read_text()
     assert not list(finished.root.glob(".nmtflow/training/*")), "checkpoints go once evaluated"
