@@ -1,6 +1,8 @@
 """Registering exports, and moving the champion alias only on evidence."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,8 +28,11 @@ def register_export(
     found = client.search_model_versions(f"name = '{name}' and run_id = '{run_id}'")
     model = next((known for known in found if known.tags == tags), None)
     if model is None:
-        uri = _log_model(client, store, run_id, folder / offer["export"])
-        model = client.create_model_version(name, uri, run_id, tags)
+        with _as_default(store):
+            model_id = _log_model(client, run_id, folder / offer["export"])
+            model = client.create_model_version(
+                name, f"models:/{model_id}", run_id, tags, model_id=model_id
+            )
     done = f"Registered as models:/{name}/{model.version}"
     if (reigning := client.get_registered_model(name).aliases.get(CHAMPION)) is not None:
         champion = client.get_model_version(name, reigning).tags
@@ -44,11 +49,10 @@ def register_export(
     return f"{done}, which is now models:/{name}@{CHAMPION}."
 
 
-def _log_model(client: "MlflowClient", store: Store, run_id: str, export: Path) -> str:
+def _log_model(client: "MlflowClient", run_id: str, export: Path) -> str:
     import mlflow
 
     before = client.get_run(run_id).info
-    mlflow.set_tracking_uri(store.uri)
     with mlflow.start_run(run_id):
         logged = mlflow.pyfunc.log_model(
             name="model",
@@ -57,7 +61,19 @@ def _log_model(client: "MlflowClient", store: Store, run_id: str, export: Path) 
             code_paths=[str(Path(__file__).parents[1])],
             pip_requirements=[f"{package}=={version(package)}" for package in REQUIREMENTS],
         )
-    client.set_terminated(
-        run_id, before.status, before.end_time
-    )  # the run's time is its training's
-    return str(logged.model_uri)
+    # The run's time is its training's.
+    client.set_terminated(run_id, before.status, before.end_time)
+    return str(logged.model_id)
+
+
+@contextmanager
+def _as_default(store: Store) -> Iterator[None]:
+    """Logged models ignore the client's store. Left set, the default would leak into os.environ."""
+    import mlflow
+
+    chosen = os.environ.get("MLFLOW_TRACKING_URI")
+    mlflow.set_tracking_uri(store.uri)
+    try:
+        yield
+    finally:
+        mlflow.set_tracking_uri(chosen)  # type: ignore[arg-type]

@@ -1,6 +1,7 @@
 """The gradient of one effective batch, in whatever pieces this device can hold."""
 
 import logging
+import warnings
 from contextlib import nullcontext
 
 import numpy as np
@@ -82,7 +83,9 @@ class Gradients:
             self._candidates = Candidates(dataset.piece_counts, config.sampled_pieces)
         self._shared = None
         if team.size > 1:
-            self._shared = DistributedDataParallel(self._objective, broadcast_buffers=False)
+            # torch 2.13 prefers a new name for this option, which 2.11 does not know.
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):
+                self._shared = DistributedDataParallel(self._objective, broadcast_buffers=False)
         # Twice the share, because this counts padding, and the longer side.
         whole_share = 2 * config.batch_tokens // team.size
         on_cpu = model.device.type == "cpu"

@@ -4,7 +4,13 @@ from safetensors.torch import load
 
 from tests.support.projects import free_port
 
-SETTINGS = "train.max_steps=6", "train.dropout=0", "train.warmup_steps=0", "train.optimizer=adamw"
+SETTINGS = (
+    "train.max_steps=6",
+    "train.dropout=0",
+    "train.warmup_steps=0",
+    "train.optimizer=adamw",
+    "runtime.precision=fp32",  # bf16's rounding flips the sign of Adam's smallest updates
+)
 ENDLESS = "train.max_steps=100000", "train.validate_every=5", "train.patience=0"
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 
 from pipeline import Translator
@@ -34,6 +35,7 @@ def test_the_alias_moves_only_for_a_better_score_on_the_same_validation_set(fini
         found = connect(store).get_model_version_by_alias("Bob-s-models-v2", "champion")
         assert int(found.version) == champion
     assert len(connect(store).search_model_versions()) == len(offers)
+    assert "MLFLOW_TRACKING_URI" not in os.environ, "the next project has a store of its own"
 
 
 def test_a_registry_that_refuses_holds_up_no_metrics(finished, tmp_path, monkeypatch):
