@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from asyncio import gather, open_connection
-from difflib import get_close_matches
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -53,12 +53,12 @@ async def load(port: int, bodies: list[bytes], clients: int, seconds: float) -> 
 
 
 def count_mixed_up(answers: list[Answer], expected: list[str]) -> int:
-    """A shortlist lets wording vary with the batch, so an answer need only be nearest its own."""
-    words = [tuple(line.split()) for line in expected]
-    varied = {(line, text) for line, _, text in answers if text and text != expected[line]}
+    """Answers that another line also got. A shortlist lets wording vary, so they need not match."""
+    receivers = defaultdict(set)
+    for line, text in (*enumerate(expected), *((line, text) for line, _, text in answers)):
+        receivers[text].add(line)
     return sum(
-        get_close_matches(tuple(text.split()), words, 1, 0.3) != [words[line]]
-        for line, text in varied
+        text not in (None, expected[line]) and len(receivers[text]) > 1 for line, _, text in answers
     )
 
 
@@ -95,6 +95,8 @@ def main() -> None:
     print(
         f"{len(answers):,} requests, {errors} errors, {count_mixed_up(answers, expected)} mixed up"
     )
+    reworded = sum(text != expected[line] for line, _, text in answers) / len(answers)
+    print(f"{reworded:.0%} worded differently from offline")
 
 
 if __name__ == "__main__":
