@@ -31,6 +31,13 @@ def first_translation(model: Path, line: str) -> str:
     return f"{time.perf_counter() - started:.2f} s, {int(peak) / 1024:.0f} MB"
 
 
+def offline_rate(translator: Translator, lines: list[str], seconds: float) -> float:
+    translated, started = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - started) < seconds:
+        translated += len(translator.translate(lines))
+    return translated / elapsed
+
+
 async def client(port: int, bodies: list[bytes], first: int, seconds: float) -> list[Answer]:
     """HTTP by hand: a client library would take more of the shared cores than the server."""
     reader, writer = await open_connection("127.0.0.1", port)
@@ -74,8 +81,9 @@ def main() -> None:
         "From starting Python to a first translation:", first_translation(options.model, lines[0])
     )
     translator = Translator(options.model)
-    expected, started = translator.translate(lines), time.perf_counter()
-    offline = len(translator.translate(lines * 10)) / (time.perf_counter() - started)
+    expected = translator.translate(lines)
+    # Before and after, since a shared machine's speed drifts.
+    before = offline_rate(translator, lines, options.seconds / 2)
     direction = {"source": translator.source, "target": translator.target}
     bodies = [json.dumps({"q": line, **direction}).encode() for line in lines]
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -87,6 +95,7 @@ def main() -> None:
             answers = uvloop.run(load(port, bodies, options.clients, options.seconds))
         finally:
             server.terminate()
+    offline = (before + offline_rate(translator, lines, options.seconds / 2)) / 2
     served = len(answers) / options.seconds
     p50, p99 = np.percentile([seconds for _, seconds, _ in answers], [50, 99]) * 1000
     print(f"Sentences/s: {offline:,.0f} offline, {served:,.0f} served ({served / offline:.0%})")

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-# Two batches at a time, so that the model has one to work on while the other is answered.
-WORKERS = 2
+# Several batches at a time, so that the model has work while one is being answered.
+WORKERS = 3
 BATCH_CHARACTERS = 10_000
 QUEUE_CHARACTERS = 200_000
 # What a text costs besides its characters, so that a flood of tiny ones fills the queue too.
