@@ -1,4 +1,4 @@
-# Multi30k again, deeper and for longer, with the regularisation that a long run needs.
+# Multi30k again, larger and for longer, with the regularisation that a long run needs.
 data:
   train: [data/train.en.gz, data/train.de.gz]
   valid: [data/val.en.gz, data/val.de.gz]
@@ -8,11 +8,13 @@ tokenizer:
 model:
   size: tiny
   encoder_layers: 4
-  decoder_layers: 4
+  decoder_layers: 3
+  width: 192
+  feed_forward: 512
 train:
-  max_steps: 2600
+  max_steps: 3400
   batch_tokens: 2048
-  dropout: 0.15
+  dropout: 0.25
   momentum: 0.9
-  weight_decay: 0.13
+  weight_decay: 0.17
   consistency: 2
