@@ -58,11 +58,12 @@ def test_the_shortlist_finds_each_pieces_translation(tmp_path, monkeypatch):
     assert all(lines[1 + n].split()[-1] == f"p{42 - n}" for n in range(3, 40))
 
 
-@pytest.mark.parametrize(("per_source", "kept"), [(600, True), (0, False)])
-def test_a_shortlist_is_kept_only_if_it_does_no_harm(project, monkeypatch, per_source, kept):
+# Only a list of all 600 pieces is sure to be harmless: leaving any out shifts the beam's scores.
+@pytest.mark.parametrize(("common", "kept"), [(600, True), (20, False)])
+def test_a_shortlist_is_kept_only_if_it_does_no_harm(project, monkeypatch, common, kept):
     monkeypatch.chdir(project.root)
     monkeypatch.setattr(export, "MIN_VOCABULARY", 0)
-    monkeypatch.setattr(shortlist, "WIDTHS", [(10, 0), (10, per_source)])
+    monkeypatch.setattr(shortlist, "WIDTHS", [(10, 0), (common, 0)])
     (project / ".nmtflow").mkdir()
     export.run(Stage("export", load_params(project / "params.yaml"), ""))
     assert (project / ".nmtflow/staging/artifacts/export/vmap.txt").exists() == kept
