@@ -35,6 +35,7 @@ stages:
     cmd: python -P -m pipeline.stages generate
     deps:
       - pipeline/stages/generate.py
+      - pipeline/decoding
       - pipeline/translation
       - artifacts/corpus
       - artifacts/imported
@@ -76,6 +77,7 @@ stages:
     cmd: python -P -m pipeline.stages evaluate
     deps:
       - pipeline/stages/evaluate.py
+      - pipeline/decoding
       - pipeline/translation
       - pipeline/evaluation/scores.py
       - artifacts/corpus
@@ -92,6 +94,7 @@ stages:
     deps:
       - pipeline/stages/export.py
       - pipeline/export
+      - pipeline/decoding
       - pipeline/translation
       - artifacts/corpus
       - artifacts/dataset

@@ -13,11 +13,11 @@ import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 
+from pipeline.decoding.onnx_engine import DECODER_FILE, ENCODER_FILE
 from pipeline.model.config import ModelInfo
 from pipeline.model.packing import Packed
 from pipeline.model.transformer import KVCache, Transformer
 from pipeline.tokenizer import Tokenizer
-from pipeline.translation.onnx_engine import DECODER_FILE, ENCODER_FILE
 
 
 class _Encoder(nn.Module):

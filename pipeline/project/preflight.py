@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 
+from pipeline.decoding.onnx_extra import importing_onnx
 from pipeline.device.names import parse_device_name
 from pipeline.errors import UserError
 from pipeline.project import layout
@@ -14,7 +15,6 @@ from pipeline.project.settings import (
     read_yaml,
     write_yaml,
 )
-from pipeline.translation.onnx_extra import importing_onnx
 
 
 def check_and_apply(assignments: Sequence[str], device: str | None) -> None:

@@ -19,7 +19,7 @@ from pipeline.training.candidates import Candidates
 from pipeline.training.config import RuntimeConfig, TrainingConfig
 from pipeline.training.loader import Batch, collate
 from pipeline.training.loss import smoothed_cross_entropy
-from pipeline.training.team import Team
+from pipeline.training.parallel.team import Team
 
 log = logging.getLogger(__name__)
 

@@ -23,10 +23,10 @@ from pipeline.training.gradients import Gradients
 from pipeline.training.loader import Loader
 from pipeline.training.meter import Meter
 from pipeline.training.optimizer import Optimizer
+from pipeline.training.parallel.team import Team
 from pipeline.training.profiling import StepProfiler
 from pipeline.training.reporters import Metrics, Reporter
 from pipeline.training.schedule import Schedule
-from pipeline.training.team import Team
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import time
 import torch
 from torch import Tensor
 
-from pipeline.training.team import Team
+from pipeline.training.parallel.team import Team
 
 
 class Meter:

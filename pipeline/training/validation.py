@@ -7,15 +7,15 @@ import numpy as np
 import torch
 
 from pipeline.dataset import Ids
+from pipeline.decoding.torch_engine import TorchEngine
 from pipeline.evaluation.scores import corpus_bleu
 from pipeline.model.config import ModelInfo
 from pipeline.model.transformer import Transformer
 from pipeline.tokenizer import Tokenizer
 from pipeline.training.gradients import Objective
 from pipeline.training.loader import Batch, collate
-from pipeline.training.team import Team
+from pipeline.training.parallel.team import Team
 from pipeline.translation.text_translation import TextTranslation
-from pipeline.translation.torch_engine import TorchEngine
 
 
 class Validation:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from pipeline.decoding.engine import Engine
+from pipeline.decoding.onnx_extra import importing_onnx
 from pipeline.device.names import usable_cores
 from pipeline.model.config import ModelInfo
 from pipeline.tokenizer import Tokenizer
-from pipeline.translation.engine import Engine
-from pipeline.translation.onnx_extra import importing_onnx
 from pipeline.translation.text_translation import TextTranslation
 
 
@@ -16,18 +16,18 @@ def open_model(folder: Path, device: str = "auto", threads: int | None = None) -
     cores = threads or usable_cores()
     engine: Engine
     if info.engine == "ctranslate2":
-        from pipeline.translation.ctranslate2_engine import CTranslate2Engine
+        from pipeline.decoding.ctranslate2_engine import CTranslate2Engine
 
         engine = CTranslate2Engine(folder, info.config, tokenizer, device, cores)
     elif info.engine == "onnx":
         with importing_onnx():
-            from pipeline.translation.onnx_engine import OnnxEngine
+            from pipeline.decoding.onnx_engine import OnnxEngine
 
         engine = OnnxEngine(folder, info.config, tokenizer.unknown_id, device, cores)
     else:
+        from pipeline.decoding.torch_engine import TorchEngine
         from pipeline.device.selection import select_device
         from pipeline.model.files import load_model
-        from pipeline.translation.torch_engine import TorchEngine
 
         chosen = select_device(device, threads)
         engine = TorchEngine(load_model(folder).to(chosen), tokenizer.unknown_id)

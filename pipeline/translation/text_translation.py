@@ -6,11 +6,11 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from pipeline import languages
+from pipeline.decoding.engine import Engine
 from pipeline.errors import UserError
 from pipeline.model.config import ModelInfo
 from pipeline.text import flatten
 from pipeline.tokenizer import Tokenizer
-from pipeline.translation.engine import Engine
 from pipeline.translation.placeholders import has_words, same_placeholders, split_placeholders
 from pipeline.translation.sentences import split_sentences, split_to_fit
 

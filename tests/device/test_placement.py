@@ -8,8 +8,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from pipeline.decoding.torch_engine import TorchDecoding
 from pipeline.model.packing import Packed
-from pipeline.translation.torch_engine import TorchDecoding
 from tests.support.models import first_plan, reversal_dataset, small_model, small_trainer
 
 

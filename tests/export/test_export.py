@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from pipeline.dataset import write_dataset
+from pipeline.decoding.torch_engine import TorchEngine
 from pipeline.errors import UserError
 from pipeline.export import shortlist
 from pipeline.export.check import check_bleu
@@ -12,7 +13,6 @@ from pipeline.stages import export
 from pipeline.stages.context import Stage
 from pipeline.tokenizer import Tokenizer
 from pipeline.translation.loading import open_model
-from pipeline.translation.torch_engine import TorchEngine
 from tests.support.models import random_sentences, small_model
 
 

@@ -3,10 +3,10 @@
 import pytest
 import torch
 
+from pipeline.decoding.torch_engine import TorchEngine
 from pipeline.device.monitor import Monitor
 from pipeline.device.precision import usable_precisions
 from pipeline.training.config import RuntimeConfig
-from pipeline.translation.torch_engine import TorchEngine
 from tests.support.models import (
     first_plan,
     gradients_of,

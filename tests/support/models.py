@@ -10,7 +10,7 @@ from pipeline.training.batches import Position, plan_batches
 from pipeline.training.checkpoints import Checkpoints
 from pipeline.training.config import RuntimeConfig, TrainingConfig
 from pipeline.training.loop import Trainer
-from pipeline.training.team import Team
+from pipeline.training.parallel.team import Team
 
 VOCAB, START, END = 40, 1, 2
 

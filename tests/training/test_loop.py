@@ -6,11 +6,11 @@ import math
 import pytest
 import torch
 
+from pipeline.decoding.torch_engine import TorchEngine
 from pipeline.errors import UserError
 from pipeline.training.checkpoints import Checkpoints
 from pipeline.training.config import RuntimeConfig, TrainingConfig
 from pipeline.training.schedule import Schedule
-from pipeline.translation.torch_engine import TorchEngine
 from tests.support.models import (
     first_plan,
     random_sentences,

@@ -7,7 +7,7 @@ from tests.support.projects import run
 
 ONE_RANK_SHORT_OF_MEMORY = """
 import pathlib, sys, torch
-from pipeline.training.team import join_team
+from pipeline.training.parallel.team import join_team
 from tests.support.models import *
 
 with join_team(torch.device("cpu")) as team:

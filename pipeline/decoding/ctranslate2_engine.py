@@ -6,12 +6,12 @@ from typing import Any
 
 import ctranslate2
 
+from pipeline.decoding.engine import Engine, Sentences
+from pipeline.decoding.search import Ids
 from pipeline.device.names import parse_device_name
 from pipeline.errors import UserError
 from pipeline.model.config import SHORTLIST_FILE, ModelConfig
 from pipeline.tokenizer import Tokenizer
-from pipeline.translation.engine import Engine, Sentences
-from pipeline.translation.search import Ids
 
 BATCH_TOKENS = 65536
 CPU_BATCH_SENTENCES = 32

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from pipeline.decoding.engine import Engine, Sentences
+from pipeline.decoding.search import Ids, Scores, search
 from pipeline.device.memory import Parcel, is_out_of_memory, release_memory
 from pipeline.model.packing import Packed, pack_sentences
 from pipeline.model.transformer import KVCache, Transformer
-from pipeline.translation.engine import Engine, Sentences
-from pipeline.translation.search import Ids, Scores, search
 
 CPU_BATCH_TOKENS = 4096
 GPU_BATCH_TOKENS = 65536

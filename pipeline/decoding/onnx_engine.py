@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from pipeline.decoding.engine import Engine, Sentences
+from pipeline.decoding.search import Ids, Scores, search
 from pipeline.device.names import parse_device_name
 from pipeline.errors import UserError
 from pipeline.model.config import ModelConfig
-from pipeline.translation.engine import Engine, Sentences
-from pipeline.translation.search import Ids, Scores, search
 
 ENCODER_FILE, DECODER_FILE = "encoder.onnx", "decoder.onnx"
 BATCH_TOKENS = 2048

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
+from pipeline.decoding.search import beam_search, greedy_search
+from pipeline.decoding.torch_engine import TorchDecoding, TorchEngine
 from pipeline.errors import UserError
 from pipeline.model.packing import pack_sentences
-from pipeline.translation.search import beam_search, greedy_search
-from pipeline.translation.torch_engine import TorchDecoding, TorchEngine
 from tests.support.models import END, START, random_sentences, small_trainer
 
 SOURCES = [[*ids, END] for ids in random_sentences(12)]

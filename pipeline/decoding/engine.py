@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pipeline.decoding.search import Ids, output_limit
 from pipeline.errors import UserError
 from pipeline.model.config import ModelConfig
-from pipeline.translation.search import Ids, output_limit
 
 log = logging.getLogger(__name__)
 

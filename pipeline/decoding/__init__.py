@@ -1,0 +1,1 @@
+"""Search and the engines: ids in, scored hypotheses out."""
