@@ -197,6 +197,7 @@ class Glossary(Section):
 
 class Evaluate(Section):
     beam: Annotated[int, Field(ge=1, le=64)] = 5
+    tokenized: bool = False
 
 
 class Export(Section):
@@ -208,7 +209,7 @@ class Runtime(Section):
     device: Annotated[str, _accepted_by(parse_device_name)] = "auto"
     precision: Literal["auto", "bf16", "fp16", "fp32"] = "auto"
     tf32: bool = True
-    compile: bool = False
+    compile: Auto[bool] = None
     threads: Auto[PositiveInt] = None
     micro_batch_tokens: Auto[PositiveInt] = None
     processes: PositiveInt = 1

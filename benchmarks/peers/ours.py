@@ -70,7 +70,9 @@ def _translate(batch: int) -> None:
     lines = Path("source.txt").read_text("utf-8").split("\n")[:-1]
     sources = [[ids[piece] for piece in line.split()] for line in lines]
     model.engine.batch_tokens = batch * BEAM * sum(map(len, sources)) // len(sources)
-    outputs = (" ".join(pieces[i] for i in ids) for ids in model.engine.translate(sources, BEAM))
+    outputs = (
+        " ".join(pieces[i] for i in best.ids) for best in model.engine.translate(sources, BEAM)
+    )
     Path("output.txt").write_text("".join(f"{line}\n" for line in outputs), "utf-8")
 
 

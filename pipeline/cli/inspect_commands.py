@@ -21,13 +21,16 @@ def score(
     target: Language,
     as_json: AsJson = False,
     encoding: Encoding = "utf-8",
+    tokenized: Annotated[
+        bool, Option("--tokenized", help="The text is already split into tokens.")
+    ] = False,
 ) -> None:
     """Score translations with sacreBLEU's BLEU and chrF."""
     from pipeline.evaluation import scores
     from pipeline.text import read_aligned_lines
 
     translations, *wanted = read_aligned_lines([hypotheses, *references], encoding)
-    result = scores.score(translations, wanted, target)
+    result = scores.score(translations, wanted, target, tokenized)
     if as_json:
         print(json.dumps(asdict(result), indent=2))
     else:
@@ -61,9 +64,15 @@ def corpus(
 
 def doctor(as_json: AsJson = False) -> None:
     """Show this machine's devices, their speed, and advice."""
+    import torch
+
     from pipeline.device.doctor import examine
+    from pipeline.training.fast_step import why_unavailable
 
     found = examine()
+    for device in found["devices"]:
+        reason = why_unavailable(torch.device(device["device"]), device["precisions"][0])
+        device |= {"step": "plain" if reason else "fast", "step_reason": reason}
     if as_json:
         print(json.dumps(found, indent=2))
         return
@@ -79,6 +88,9 @@ def doctor(as_json: AsJson = False) -> None:
         )
         print(f"  precisions: {', '.join(device['precisions'])}")
         print(f"  matrix products: {device['gflops']:,} GFLOP/s in {device['precisions'][0]}")
+        when = "in runs that repay compiling, once it has agreed with the plain one"
+        why = f"because {device['step_reason']}" if device["step_reason"] else when
+        print(f"  training step: {device['step']}, {why}")
     for kind, reason in found["missing"].items():
         print(f"{kind}: not available: {reason}")
     print("", *found["advice"], sep="\n")

@@ -21,7 +21,7 @@ Files = Annotated[
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
     recipe: Annotated[
-        str | None, Option(help="sample (the default), multi30k or multi30k-best.")
+        str | None, Option(help="sample (the default), multi30k, multi30k-best or iwslt15.")
     ] = None,
     data_dir: Annotated[Path | None, Option(help="Already holds the recipe's files.")] = None,
     source: Annotated[str | None, Option(metavar="LANG", help="Such as en.")] = None,

@@ -46,7 +46,10 @@ class Comparison:
 
     def _find(self, title: str, rows: slice) -> Finding:
         a, b = self.a.translations[rows], self.b.translations[rows]
-        differences = paired_bootstrap(a, b, self.test.text[rows].references, self.test.target)
+        test = self.test
+        differences = paired_bootstrap(
+            a, b, test.text[rows].references, test.target, test.tokenized
+        )
         words = "The translations are identical." if a == b else verdict(differences, "AB", len(a))
         return Finding(title, len(a), differences, words)
 

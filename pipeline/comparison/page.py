@@ -55,7 +55,9 @@ def _scores_by_length(comparison: Comparison) -> list[tuple[str, Scores, Scores]
         rows = np.flatnonzero(group_of == group)
         references = [[lines[row] for row in rows] for lines in test.text.references]
         a, b = (
-            score([system.translations[row] for row in rows], references, test.target)
+            score(
+                [system.translations[row] for row in rows], references, test.target, test.tokenized
+            )
             for system in (comparison.a, comparison.b)
         )
         groups.append((f"{lengths[rows].min()} to {lengths[rows].max()}", a, b))

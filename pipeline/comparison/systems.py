@@ -10,6 +10,7 @@ from pipeline.corpus.prepared import HeldOut, PreparedCorpus, read_rows, rows_by
 from pipeline.errors import UserError
 from pipeline.model.config import ModelInfo
 from pipeline.project import layout
+from pipeline.project.settings import load_params
 from pipeline.storage import read_json
 from pipeline.text import read_aligned_lines
 from pipeline.tracking.lookup import fetch_run
@@ -31,6 +32,7 @@ class TestSet:
     target: str
     parts: dict[str, slice] = field(default_factory=dict)
     synthetic: bool = False
+    tokenized: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ def project_test_set() -> TestSet:
         )
     corpus = PreparedCorpus(layout.CORPUS)
     test, parts = corpus.held_out("test"), corpus.named_rows("test")
-    return TestSet(test, corpus.source, corpus.target, parts, corpus.synthetic)
+    tokenized = load_params(layout.PARAMS).evaluate.tokenized
+    return TestSet(test, corpus.source, corpus.target, parts, corpus.synthetic, tokenized)
 
 
 def read_run(name: str) -> tuple[System, TestSet]:
@@ -69,8 +72,8 @@ def read_run(name: str) -> tuple[System, TestSet]:
     figures |= {label: run.metrics[key] for key, label in _RUN_FIGURES.items()}
     system = System(name, translations, {**run.params, "evaluate.beam": run.tags["beam"]}, figures)
     source, target = run.params["data.source"], run.params["data.target"]
-    synthetic = run.tags["synthetic"] == "True"
-    return system, TestSet(text, source, target, rows_by_name(sizes), synthetic)
+    synthetic, tokenized = run.tags["synthetic"] == "True", "tok:none" in run.tags["signature"]
+    return system, TestSet(text, source, target, rows_by_name(sizes), synthetic, tokenized)
 
 
 def read_translations(path: Path, test: TestSet, encoding: str) -> System:

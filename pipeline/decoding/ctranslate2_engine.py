@@ -1,5 +1,6 @@
 """Decoding an export with CTranslate2. Never imports torch."""
 
+import logging
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -7,16 +8,22 @@ from typing import Any
 import ctranslate2
 
 from pipeline.decoding.engine import Engine, Sentences
-from pipeline.decoding.search import Ids
+from pipeline.decoding.search import Hypothesis, Rules
 from pipeline.device.names import parse_device_name
 from pipeline.errors import UserError
 from pipeline.model.config import SHORTLIST_FILE, ModelConfig
 from pipeline.tokenizer import Tokenizer
 
+log = logging.getLogger(__name__)
+
 BATCH_TOKENS = 65536
 CPU_BATCH_SENTENCES = 32
 # A batch is scored against all its sentences' shortlists together, so small ones are faster.
 SHORTLIST_BATCH_SENTENCES = 8
+_CUDA_CURE = (
+    "It needs CUDA 12's cuBLAS, whichever CUDA torch has: run `pip install nvidia-cublas-cu12`, "
+    "and add that package's lib folder to LD_LIBRARY_PATH."
+)
 
 
 class CTranslate2Engine(Engine):
@@ -26,45 +33,72 @@ class CTranslate2Engine(Engine):
         super().__init__(config, BATCH_TOKENS, tokenizer.unknown_id)
         self._pieces = tokenizer.pieces
         self._ids = {piece: index for index, piece in enumerate(self._pieces)}
+        self._folder, self._threads = folder, threads
         kind, index = _select_device(device)
-        self._shortlist = kind == "cpu" and (folder / SHORTLIST_FILE).exists()
-        cpu_batch = SHORTLIST_BATCH_SENTENCES if self._shortlist else CPU_BATCH_SENTENCES
-        self._batch_sentences = cpu_batch if kind == "cpu" else 0
-        try:
-            # A batch for each core is faster than every core on one batch.
-            self._translator = ctranslate2.Translator(
-                str(folder),
-                kind,
-                device_index=index,
-                inter_threads=threads if kind == "cpu" else 1,
-                intra_threads=1,
-                max_queued_batches=-1,
-            )
-        except (RuntimeError, ValueError) as error:
-            raise UserError(f"Cannot load the export in {folder}: {error}") from None
+        if kind == "cuda" and (error := self._try_loading(kind, index)):
+            problem = f"CTranslate2 cannot use the GPU ({error}). {_CUDA_CURE}"
+            if device != "auto":
+                raise UserError(f"{problem} Or choose the device `cpu`.")
+            log.warning("%s Translating on the CPU.", problem)
+            kind = "cpu"
+        if kind == "cpu" and (error := self._try_loading(kind, 0)):
+            raise UserError(f"Cannot load the export in {folder}: {error}")
 
-    def translate_batch(self, sources: Sentences, limits: Ids, beam: int) -> list[list[int]]:
+    def translate_batch(
+        self, sources: Sentences, limits: list[int], rules: Rules
+    ) -> list[Hypothesis]:
         # CTranslate2 takes one limit a call, and a sentence's must not depend on its neighbours.
         by_limit = defaultdict(list)
-        for index, limit in enumerate(limits.tolist()):
+        for index, limit in enumerate(limits):
             by_limit[limit].append(index)
         pending: dict[int, Any] = {}
         for limit, indices in by_limit.items():
             results = self._translator.translate_batch(
                 # The export adds the end-of-sentence piece itself.
                 [[self._pieces[token] for token in sources[index][:-1]] for index in indices],
-                beam_size=beam,
+                beam_size=rules.beam,
+                length_penalty=rules.length_exponent,
                 max_batch_size=self._batch_sentences,
                 max_input_length=0,
                 max_decoding_length=limit,
                 use_vmap=self._shortlist,
+                return_scores=True,
+                return_end_token=True,
                 asynchronous=True,
             )
             pending.update(zip(indices, results, strict=True))
-        return [
-            [self._ids[piece] for piece in pending[index].result().hypotheses[0]]
-            for index in range(len(sources))
-        ]
+        return [self._hypothesis(pending[index].result(), rules) for index in range(len(sources))]
+
+    def _hypothesis(self, result: Any, rules: Rules) -> Hypothesis:
+        ids = [self._ids[piece] for piece in result.hypotheses[0]]
+        log_probability = result.scores[0] * len(ids) ** rules.length_exponent
+        return Hypothesis([i for i in ids if i != rules.end_id], log_probability, len(ids))
+
+    def _try_loading(self, kind: str, index: int) -> str | None:
+        try:
+            self._load(kind, index)
+        except (RuntimeError, ValueError) as error:
+            return str(error)
+        return None
+
+    def _load(self, kind: str, index: int) -> None:
+        on_cpu = kind == "cpu"
+        self._shortlist = on_cpu and (self._folder / SHORTLIST_FILE).exists()
+        cpu_batch = SHORTLIST_BATCH_SENTENCES if self._shortlist else CPU_BATCH_SENTENCES
+        self._batch_sentences = cpu_batch if on_cpu else 0
+        half = not on_cpu and "int8_float16" in ctranslate2.get_supported_compute_types(kind, index)
+        # A batch for each core is faster than every core on one batch.
+        self._translator = ctranslate2.Translator(
+            str(self._folder),
+            kind,
+            device_index=index,
+            compute_type="int8_float16" if half else "default",
+            inter_threads=self._threads if on_cpu else 1,
+            intra_threads=1,
+            max_queued_batches=-1,
+        )
+        if not on_cpu:  # it loads cuBLAS only for its first batch
+            self._translator.translate_batch([self._pieces[-1:]], max_decoding_length=2)
 
 
 def _select_device(name: str) -> tuple[str, int]:

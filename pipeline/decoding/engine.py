@@ -1,4 +1,4 @@
-"""What every engine does: token ids in, token ids out, in batches that fit."""
+"""What every engine does: token ids in, scored hypotheses out, in batches that fit."""
 
 import logging
 import time
@@ -6,9 +6,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
 
-import numpy as np
-
-from pipeline.decoding.search import Ids, output_limit
+from pipeline.decoding.search import Hypothesis, Rules, output_limit
 from pipeline.errors import UserError
 from pipeline.model.config import ModelConfig
 
@@ -21,12 +19,13 @@ class Engine(ABC):
     def __init__(self, config: ModelConfig, batch_tokens: int, unknown_id: int) -> None:
         self.config, self._unknown_id = config, unknown_id
         self.batch_tokens = batch_tokens  # padded source tokens times the beam
+        self.length_exponent = 1.0
         self.batch_seconds: deque[float] = deque(maxlen=1000)
 
-    def translate(self, sources: Sentences, beam: int) -> list[list[int]]:
+    def translate(self, sources: Sentences, beam: int) -> list[Hypothesis]:
         """Neither the sources nor their translations carry an end-of-sentence id."""
         waiting = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
-        outputs: list[list[int]] = [[] for _ in sources]
+        outputs = dict[int, Hypothesis]()
         done = 0
         while done < len(waiting):
             cost = (len(sources[waiting[done]]) + 1) * beam
@@ -35,13 +34,14 @@ class Engine(ABC):
             if translations is None:
                 self._halve(len(batch), cost)
                 continue
-            for index, translation in zip(batch, translations, strict=True):
-                outputs[index] = translation
+            outputs.update(zip(batch, translations, strict=True))
             done += len(batch)
-        return outputs
+        return [outputs[index] for index in range(len(sources))]
 
     @abstractmethod
-    def translate_batch(self, sources: Sentences, limits: Ids, beam: int) -> list[list[int]]:
+    def translate_batch(
+        self, sources: Sentences, limits: list[int], rules: Rules
+    ) -> list[Hypothesis]:
         """The sources end with their end-of-sentence id."""
 
     def banned_ids(self, position: int) -> list[int]:
@@ -54,12 +54,15 @@ class Engine(ABC):
     def release_memory(self) -> None:  # noqa: B027
         """Give cached blocks back, in an engine that keeps any."""
 
-    def _try_batch(self, sources: Sentences, beam: int) -> list[list[int]] | None:
+    def _try_batch(self, sources: Sentences, beam: int) -> list[Hypothesis] | None:
         started = time.perf_counter()
         config = self.config
-        limits = np.array([output_limit(len(ids), config.max_positions) for ids in sources])
+        limits = [output_limit(len(ids), config.max_positions) for ids in sources]
+        rules = Rules(config.start_id, config.end_id, beam, self.length_exponent)
         try:
-            outputs = self.translate_batch([[*ids, config.end_id] for ids in sources], limits, beam)
+            outputs = self.translate_batch(
+                [[*ids, config.end_id] for ids in sources], limits, rules
+            )
         except Exception as error:
             if not self.is_out_of_memory(error):
                 raise

@@ -1,5 +1,6 @@
 """Decoding an ONNX export with ONNX Runtime and our own search. Never imports torch."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import onnxruntime
 
 from pipeline.decoding.engine import Engine, Sentences
-from pipeline.decoding.search import Ids, Scores, search
+from pipeline.decoding.search import Array, Hypothesis, Rules, search
 from pipeline.device.names import parse_device_name
 from pipeline.errors import UserError
 from pipeline.model.config import ModelConfig
@@ -18,6 +19,8 @@ _CPU, _CUDA, _TENSORRT = (f"{name}ExecutionProvider" for name in ("CPU", "CUDA",
 
 
 class OnnxDecoding:
+    arrays, steps_between_waits = np, 1
+
     def __init__(self, engine: "OnnxEngine", sources: Sentences) -> None:
         self._engine, lengths = engine, np.array([len(source) for source in sources])
         self._mask = np.arange(lengths.max()) < lengths[:, None]
@@ -26,7 +29,10 @@ class OnnxDecoding:
         (self._memory,) = engine.encoder.run(None, {"tokens": tokens, "mask": self._mask})
         self._past = self._memory[..., :0, :]
 
-    def step(self, tokens: Ids, position: int, candidates: int) -> tuple[Scores, Ids]:
+    def send(self, numbers: Sequence[int]) -> Array:
+        return np.array(numbers)
+
+    def step(self, tokens: Array, position: int, candidates: int) -> tuple[Array, Array]:
         grid, past = tokens.reshape(len(self._mask), -1), self._past
         inputs = {"tokens": grid, "position": np.array([position]), "mask": self._mask}
         inputs["past"] = past.reshape(*past.shape[:2], *grid.shape, *past.shape[3:])
@@ -41,7 +47,7 @@ class OnnxDecoding:
             logits[rows, ids[-1]] = -np.inf
         return np.stack(scores, 1), np.stack(ids, 1)
 
-    def keep(self, rows: Ids, sentences: Ids | None) -> None:
+    def keep(self, rows: Array, sentences: Array | None) -> None:
         self._past = self._past.take(rows, axis=2)
         if sentences is not None:
             self._mask, self._memory = self._mask[sentences], self._memory.take(sentences, axis=2)
@@ -56,9 +62,10 @@ class OnnxEngine(Engine):
             _open_session(folder / name, device, threads) for name in (ENCODER_FILE, DECODER_FILE)
         )
 
-    def translate_batch(self, sources: Sentences, limits: Ids, beam: int) -> list[list[int]]:
-        decoding = OnnxDecoding(self, sources)
-        return search(decoding, limits, self.config.start_id, self.config.end_id, beam)
+    def translate_batch(
+        self, sources: Sentences, limits: list[int], rules: Rules
+    ) -> list[Hypothesis]:
+        return search(OnnxDecoding(self, sources), limits, rules)
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return super().is_out_of_memory(error) or "Failed to allocate memory" in str(error)

@@ -1,32 +1,58 @@
-"""Greedy and beam search over any decoder.
+"""Greedy and beam search over any decoder, in torch or in NumPy.
 
-The bookkeeping is NumPy on a few numbers a hypothesis; the decoder keeps everything large on
-its device. A sentence leaves the batch as soon as it is finished.
+All bookkeeping stays on the decoder's device. The host looks only every few steps, to let the
+finished sentences leave the batch.
 """
 
 import math
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-Ids = NDArray[np.int64]
-Scores = NDArray[np.float32]
+Array = Any  # a torch tensor or a NumPy array: the search uses only what both have
 
 
 class Decoding(Protocol):
     """A batch being decoded. Its rows are hypotheses: as many for each sentence, side by side."""
 
-    def step(self, tokens: Ids, position: int, candidates: int) -> tuple[Scores, Ids]:
+    arrays: Any  # the module torch or numpy
+    steps_between_waits: int
+
+    def send(self, numbers: Sequence[int]) -> Array:
+        """The numbers, on the device."""
+
+    def step(self, tokens: Array, position: int, candidates: int) -> tuple[Array, Array]:
         """Read one token a row. Returns the likeliest next ones: log-probabilities, then ids."""
 
-    def keep(self, rows: Ids, sentences: Ids | None) -> None:
+    def keep(self, rows: Array, sentences: Array | None) -> None:
         """Go on from these rows. `sentences` are those that remain, if any have left."""
 
 
 class Hypothesis(NamedTuple):
-    score: float  # log-probability a token, end-of-sentence included
-    ids: list[int]
+    ids: list[int]  # without the end-of-sentence id
+    log_probability: float
+    length: int  # the tokens that were scored: the end of the sentence too, if it was reached
+
+    @property
+    def score(self) -> float:
+        """The log-probability a token."""
+        return self.log_probability / self.length
+
+
+class Rules(NamedTuple):
+    start_id: int
+    end_id: int
+    beam: int
+    # Finished hypotheses are ranked by log-probability over their length to this power.
+    length_exponent: float = 1.0
+
+
+class _Best(NamedTuple):
+    """For each sentence, the best of the hypotheses that have finished, and their number."""
+
+    rank: Array
+    log_probability: Array
+    tokens: Array  # filled up with end-of-sentence ids
+    finished: Array
 
 
 def output_limit(source_tokens: int, max_positions: int) -> int:
@@ -35,68 +61,85 @@ def output_limit(source_tokens: int, max_positions: int) -> int:
     return min(math.ceil((3 * source_tokens + 8) / 16) * 16, max_positions)
 
 
-def greedy_search(decoding: Decoding, limits: Ids, start_id: int, end_id: int) -> list[list[int]]:
-    outputs: list[list[int]] = [[] for _ in limits]
-    active, tokens = np.arange(len(limits)), np.full(len(limits), start_id)
-    for position in range(limits.max()):
-        tokens = decoding.step(tokens, position, 1)[1][:, 0]
-        for sentence, token in zip(active.tolist(), tokens.tolist(), strict=True):
-            if token != end_id:
-                outputs[sentence].append(token)
-        going = np.flatnonzero((tokens != end_id) & (position + 1 < limits[active]))
-        if len(going) == 0:
-            break
-        if len(going) < len(active):
-            active, tokens = active[going], tokens[going]
-            decoding.keep(going, going)
-    return outputs
-
-
-def beam_search(
-    decoding: Decoding, limits: Ids, start_id: int, end_id: int, beam: int
-) -> list[Hypothesis]:
-    """The best hypothesis of each sentence, among the first `beam` to finish."""
-    finished: list[list[Hypothesis]] = [[] for _ in limits]
-    active = np.arange(len(limits))
+def search(decoding: Decoding, limits: Sequence[int], rules: Rules) -> list[Hypothesis]:
+    """The best hypothesis of each sentence, among the first `beam` to finish. 1 is greedy."""
+    xp, beam, found = decoding.arrays, rules.beam, dict[int, Hypothesis]()
+    active, limit = list(range(len(limits))), decoding.send(limits)
     # Every sentence starts from one hypothesis, and has `beam` of them after the first step.
-    history = np.full((len(limits), 1), start_id)
-    scores = np.zeros(len(limits), np.float32)
-    for position in range(limits.max()):
+    tokens, scores = xp.full_like(limit, rules.start_id), xp.zeros_like(limit, dtype=xp.float32)
+    history = xp.full((len(limits), max(limits)), rules.end_id, device=limit.device)
+    best = _Best(scores - math.inf, scores, history, xp.zeros_like(limit))
+    for position in range(max(limits)):
         # One spare candidate a row, since one of them may be the end of the sentence.
-        log_probs, tokens = decoding.step(history[:, -1], position, beam + 1)
-        totals, tokens, parents = _rank(scores, log_probs, tokens, len(active))
-        at_limit = position + 1 >= limits[active]
-        ended = tokens == end_id
+        step = decoding.step(tokens, position, beam + 1 if beam > 1 else 1)
+        scores, tokens, parents = _rank(xp, scores, *step, len(active), 2 * beam)
+        history = history[parents]
+        history[:, :, position] = tokens
+        ended = tokens == rules.end_id
+        finishing = (ended | (limit <= position + 1)[:, None])[:, :beam]
+        best = _consider(xp, best, finishing, scores, history, position + 1, rules)
 
-        for row, rank in zip(*np.nonzero(ended[:, :beam] | at_limit[:, None]), strict=True):
-            last = [] if ended[row, rank] else [int(tokens[row, rank])]
-            ids = history[parents[row, rank], 1:].tolist() + last
-            finished[active[row]].append(Hypothesis(totals[row, rank] / (position + 1), ids))
+        going, sentences = _rows(xp, scores), None
+        if (position + 1) % decoding.steps_between_waits == 0 or position + 1 == max(limits):
+            done = (best.finished >= beam).tolist()
+            if any(done):
+                found |= _collect(decoding, best, done, active, limits, rules.end_id)
+                if all(done):
+                    break
+                active = [sentence for sentence, gone in zip(active, done, strict=True) if not gone]
+                sentences = decoding.send([row for row, gone in enumerate(done) if not gone])
+                best, limit = _Best(*(part[sentences] for part in best)), limit[sentences]
+                going, ended = sentences[:, None], ended[sentences]
+        survivors = going, xp.argsort(ended * 1, axis=1, stable=True)[:, :beam]
+        scores, tokens, parents = (x[survivors].reshape(-1) for x in (scores, tokens, parents))
+        history = history[survivors].reshape(len(tokens), -1)
+        decoding.keep(parents, sentences)
+    return [found[sentence] for sentence in range(len(limits))]
 
-        going = np.flatnonzero([len(finished[sentence]) < beam for sentence in active])
-        if len(going) == 0:
-            break
-        survivors = going[:, None], np.argsort(ended[going], axis=1, kind="stable")[:, :beam]
-        rows, scores = parents[survivors].ravel(), totals[survivors].ravel()
-        history = np.column_stack([history[rows], tokens[survivors].ravel()])
-        decoding.keep(rows, going if len(going) < len(active) else None)
-        active = active[going]
-    return [max(hypotheses) for hypotheses in finished]
+
+def _rows(xp: Any, array: Array) -> Array:
+    return xp.arange(len(array), device=array.device)[:, None]
 
 
 def _rank(
-    scores: Scores, log_probs: Scores, tokens: Ids, sentences: int
-) -> tuple[Scores, Ids, Ids]:
-    """Each sentence's continuations, best first: their scores, last tokens and parent rows."""
+    xp: Any, scores: Array, log_probs: Array, tokens: Array, sentences: int, most: int
+) -> tuple[Array, Array, Array]:
+    """Each sentence's best continuations, in order: their scores, last tokens and parent rows."""
     totals = (scores[:, None] + log_probs).reshape(sentences, -1)
-    order = np.argsort(-totals, axis=1, kind="stable")
-    order += np.arange(sentences)[:, None] * totals.shape[1]
-    return totals.ravel()[order], tokens.ravel()[order], order // tokens.shape[1]
+    order = xp.argsort(-totals, axis=1, stable=True)[:, :most] + _rows(xp, totals) * totals.shape[1]
+    return totals.reshape(-1)[order], tokens.reshape(-1)[order], order // tokens.shape[1]
 
 
-def search(
-    decoding: Decoding, limits: Ids, start_id: int, end_id: int, beam: int
-) -> list[list[int]]:
-    if beam == 1:
-        return greedy_search(decoding, limits, start_id, end_id)
-    return [best.ids for best in beam_search(decoding, limits, start_id, end_id, beam)]
+def _consider(
+    xp: Any, best: _Best, finishing: Array, scores: Array, history: Array, length: int, rules: Rules
+) -> _Best:
+    """Those that finish in one step are equally long, so the first of them is their best."""
+    finishing = (finishing & (best.finished < rules.beam)[:, None]) * 1
+    first, count = (_rows(xp, scores)[:, 0], finishing.argmax(1)), finishing.sum(1)
+    score = scores[first]
+    rank = score / length**rules.length_exponent
+    better = (count > 0) & ((rank > best.rank) | (best.finished == 0))
+    return _Best(
+        xp.where(better, rank, best.rank),
+        xp.where(better, score, best.log_probability),
+        xp.where(better[:, None], history[first], best.tokens),
+        best.finished + count,
+    )
+
+
+def _collect(
+    decoding: Decoding,
+    best: _Best,
+    done: list[bool],
+    active: list[int],
+    limits: Sequence[int],
+    end_id: int,
+) -> dict[int, Hypothesis]:
+    rows = [row for row, gone in enumerate(done) if gone]
+    chosen, found = decoding.send(rows), {}
+    parts = best.tokens[chosen].tolist(), best.log_probability[chosen].tolist()
+    for row, tokens, log_probability in zip(rows, *parts, strict=True):
+        ids = tokens[: [*tokens, end_id].index(end_id)]
+        length = min(len(ids) + 1, limits[active[row]])
+        found[active[row]] = Hypothesis(ids, log_probability, length)
+    return found

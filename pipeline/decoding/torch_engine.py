@@ -1,65 +1,68 @@
 """Decoding with the trained model itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from pipeline.decoding.engine import Engine, Sentences
-from pipeline.decoding.search import Ids, Scores, search
+from pipeline.decoding.search import Hypothesis, Rules, search
 from pipeline.device.memory import Parcel, is_out_of_memory, release_memory
+from pipeline.device.precision import autocast, decoding_precision
+from pipeline.model.cache import KVCache
 from pipeline.model.packing import Packed, pack_sentences
-from pipeline.model.transformer import KVCache, Transformer
+from pipeline.model.transformer import Transformer
 
 CPU_BATCH_TOKENS = 4096
-GPU_BATCH_TOKENS = 65536
+GPU_BATCH_TOKENS = 131072
+GPU_STEPS_BETWEEN_WAITS = 8
 
 
 class TorchDecoding:
+    arrays = torch
+
     def __init__(
-        self, model: Transformer, sources: Sentences, banned_ids: Callable[[int], list[int]]
+        self,
+        model: Transformer,
+        sources: Sentences,
+        banned_ids: Callable[[int], list[int]],
+        slots: int,
     ) -> None:
+        """`slots` is how many tokens each sentence's hypotheses may write between them."""
         self._model, self._banned_ids = model, banned_ids
-        source = Packed(*Parcel(pack_sentences(sources), model.device).send())
-        self._mask = source.key_mask()
-        self._caches = [KVCache(memory) for memory in model.encode(source)]
+        self.steps_between_waits = 1 if model.device.type == "cpu" else GPU_STEPS_BETWEEN_WAITS
+        source = Packed(*Parcel(pack_sentences(sources), model.device).deliver())
+        self._cache = KVCache(model.remember(source), source.key_mask(), slots)
 
-    def log_probabilities(self, tokens: Ids, position: int) -> Tensor:
-        model = self._model
-        place = self._mask.new_full((1,), position, dtype=torch.int64)
-        logits = model.logits(model.step(self._send(tokens), place, self._caches, self._mask))
+    def send(self, numbers: Sequence[int]) -> Tensor:
+        return Parcel([torch.tensor(numbers)], self._model.device).send()
+
+    def step(self, tokens: Tensor, position: int, candidates: int) -> tuple[Tensor, Tensor]:
+        model, place = self._model, tokens.new_full((1,), position)
+        logits = model.logits(model.step(tokens, place, self._cache.advance()))
         for banned in self._banned_ids(position):
-            logits[:, banned] = -torch.inf
-        return logits.log_softmax(1, dtype=torch.float32)
+            logits[:, banned].fill_(-torch.inf)
+        scores, ids = logits.log_softmax(1, dtype=torch.float32).topk(candidates)
+        return scores, ids
 
-    def step(self, tokens: Ids, position: int, candidates: int) -> tuple[Scores, Ids]:
-        scores, ids = self.log_probabilities(tokens, position).topk(candidates)
-        return scores.cpu().numpy(), ids.cpu().numpy()
-
-    def keep(self, rows: Ids, sentences: Ids | None) -> None:
-        kept_rows = self._send(rows)
-        for cache in self._caches:
-            cache.past = cache.past.index_select(1, kept_rows)
-        if sentences is not None:
-            kept = self._send(sentences)
-            self._mask = self._mask.index_select(0, kept)
-            for cache in self._caches:
-                cache.memory = cache.memory.index_select(1, kept)
-
-    def _send(self, ids: Ids) -> Tensor:
-        return torch.from_numpy(ids).to(self._model.device)
+    def keep(self, rows: Tensor, sentences: Tensor | None) -> None:
+        self._cache.keep(rows, sentences)
 
 
 class TorchEngine(Engine):
-    def __init__(self, model: Transformer, unknown_id: int) -> None:
+    def __init__(self, model: Transformer, unknown_id: int, precision: str = "auto") -> None:
         on_cpu = model.device.type == "cpu"
         super().__init__(model.config, CPU_BATCH_TOKENS if on_cpu else GPU_BATCH_TOKENS, unknown_id)
-        self._model = model
+        self._model, self._precision = model, decoding_precision(model.device, precision)
 
-    @torch.inference_mode()
-    def translate_batch(self, sources: Sentences, limits: Ids, beam: int) -> list[list[int]]:
-        decoding = TorchDecoding(self._model, sources, self.banned_ids)
-        return search(decoding, limits, self.config.start_id, self.config.end_id, beam)
+    @torch.no_grad()  # in inference mode, autocast would convert the weights anew at every step
+    def translate_batch(
+        self, sources: Sentences, limits: list[int], rules: Rules
+    ) -> list[Hypothesis]:
+        with autocast(self._model.device, self._precision):
+            slots = rules.beam * max(limits)
+            decoding = TorchDecoding(self._model, sources, self.banned_ids, slots)
+            return search(decoding, limits, rules)
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return is_out_of_memory(error)

@@ -9,12 +9,21 @@ import torch
 from pipeline.device.memory import MB
 from pipeline.device.names import usable_cores
 from pipeline.device.precision import autocast, usable_precisions
-from pipeline.device.selection import device_name, select_device, synchronize, versions, why_missing
+from pipeline.device.selection import (
+    device_name,
+    select_device,
+    synchronize,
+    versions,
+    why_missing,
+    why_unusable,
+)
 
 
 def examine() -> dict[str, Any]:
     missing = {kind: reason for kind in ("cuda", "mps") if (reason := why_missing(kind))}
-    names = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    missing |= {gpu: reason for gpu in gpus if (reason := why_unusable(torch.device(gpu)))}
+    names = [gpu for gpu in gpus if gpu not in missing]
     names += ["cpu"] if "mps" in missing else ["mps", "cpu"]
     devices = [_describe(torch.device(name)) for name in names]
     return {

@@ -1,22 +1,33 @@
 """Measuring memory, running out of it, and moving batches into it."""
 
+import ctypes
 import gc
+import platform
 import resource
 import sys
 from collections.abc import Sequence
+from typing import TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+State = TypeVar("State")
 
 MB = 1 << 20
+# Only torch's own CUDA allocator has an exception type. The others raise RuntimeError.
+_REFUSALS = (
+    "DefaultCPUAllocator",
+    "std::bad_alloc",
+    "out of memory",  # CUDA's runtime and driver, Triton, and MPS
+    "_STATUS_ALLOC_FAILED",  # cuBLAS and cuDNN
+)
 
 
 def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, torch.OutOfMemoryError | MemoryError):
         return True
-    # Only CUDA has an exception type for this; the other allocators raise RuntimeError.
-    allocators = ("DefaultCPUAllocator", "MPS backend out of memory", "std::bad_alloc")
-    return isinstance(error, RuntimeError) and any(name in str(error) for name in allocators)
+    return isinstance(error, RuntimeError) and any(text in str(error) for text in _REFUSALS)
 
 
 def release_memory(device: torch.device) -> None:
@@ -26,6 +37,14 @@ def release_memory(device: torch.device) -> None:
         torch.cuda.empty_cache()
     elif device.type == "mps":
         torch.mps.empty_cache()
+
+
+def keep_freed_memory() -> None:
+    """glibc would hand a step's tensors back to the system, and fault them in at the next."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 1024 * MB)
+        mallopt(mmap_threshold, 32 * MB)  # the most that it accepts
 
 
 def peak_memory_mb(device: torch.device) -> float:
@@ -50,6 +69,12 @@ def device_memory(device: torch.device) -> dict[str, float]:
     return {"gpu_allocated_mb": allocated / MB, "gpu_reserved_mb": reserved / MB}
 
 
+def snapshot(state: State) -> State:
+    """A copy in the host's memory of nested containers of tensors."""
+    copied: State = tree_map_only(Tensor, lambda x: x.detach().to("cpu", copy=True), state)
+    return copied
+
+
 class Parcel:
     """Tensors of one type joined in pinned memory, to cross to the device in one copy."""
 
@@ -61,7 +86,16 @@ class Parcel:
             with torch.cuda.device(device):  # a loader thread would otherwise wake GPU 0
                 self._joined = self._joined.pin_memory()
 
-    def send(self) -> list[Tensor]:
-        joined = self._joined.to(self._device, non_blocking=self._device.type == "cuda")
+    def send(self, into: Tensor | None = None) -> Tensor:
+        """The joined tensor on the device, in new memory or `into` the given."""
+        waiting = self._device.type != "cuda"
+        if into is None:
+            return self._joined.to(self._device, non_blocking=not waiting)
+        return into.copy_(self._joined, non_blocking=not waiting)
+
+    def unpack(self, joined: Tensor) -> list[Tensor]:
         parts = joined.split([shape.numel() for shape in self._shapes])
         return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+
+    def deliver(self) -> list[Tensor]:
+        return self.unpack(self.send())

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from pipeline.errors import UserError
 
@@ -30,6 +31,13 @@ def select_precision(device: torch.device, name: str = "auto", tf32: bool = True
     return usable[0] if name == "auto" else name
 
 
+def decoding_precision(device: torch.device, name: str = "auto") -> str:
+    """Half precision on CUDA. A CPU's half-precision kernels are built anew for every shape."""
+    if device.type != "cuda":
+        return "fp32"
+    return usable_precisions(device)[0] if name == "auto" else name
+
+
 def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:
     if precision == "fp32":
         return nullcontext()
@@ -41,3 +49,13 @@ def compute_type(device: torch.device) -> torch.dtype:
     if torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type):
         return torch.get_autocast_dtype(device.type)
     return torch.float32
+
+
+def add_product(total: Tensor, a: Tensor, b: Tensor) -> None:
+    """Adds a matrix product to a float32 total. A long sum can overflow fp16, so it never is."""
+    if a.dtype == torch.float16 and a.is_cuda:
+        total += torch.mm(a, b, out_dtype=torch.float32)
+    elif a.dtype == torch.bfloat16:
+        total += a @ b
+    else:
+        total.addmm_(a.float(), b.float())

@@ -1,5 +1,6 @@
 """Choosing the device, and saying why one is missing."""
 
+import logging
 import os
 import platform
 import re
@@ -11,25 +12,61 @@ from pipeline.device.names import parse_device_name
 from pipeline.device.nvml import driver_version
 from pipeline.errors import UserError
 
+log = logging.getLogger(__name__)
 
-def select_device(name: str = "auto", threads: int | None = None) -> torch.device:
-    """CUDA, then MPS, then the CPU. A device that was asked for and is missing is an error."""
-    if threads:
-        torch.set_num_threads(threads)
-    kind, index = parse_device_name(name)
+
+def find_device(name: str = "auto", local_rank: int = 0) -> torch.device:
+    """CUDA, then MPS, then the CPU. A device that was asked for and is missing is an error.
+
+    Opens no GPU: a process that opens one keeps hundreds of megabytes of it.
+    """
+    kind, first = parse_device_name(name)
     if kind == "auto":
         kind = next(kind for kind in ("cuda", "mps", "cpu") if not why_missing(kind))
     if reason := why_missing(kind):
         raise UserError(f"Device {name} is not available: {reason} Or choose the device `cpu`.")
     if kind != "cuda":
         return torch.device(kind)
-    if index >= torch.cuda.device_count():
+    if (index := first + local_rank) >= torch.cuda.device_count():
         raise UserError(
-            f"Device {name} is not available: torch sees {torch.cuda.device_count()} GPU(s), "
-            "numbered from 0."
+            f"Device cuda:{index} is not available: torch sees {torch.cuda.device_count()} "
+            "GPU(s), numbered from 0."
         )
-    torch.cuda.set_device(index)
     return torch.device("cuda", index)
+
+
+def select_device(
+    name: str = "auto", threads: int | None = None, local_rank: int = 0
+) -> torch.device:
+    """Finds the device, and makes it this process's own."""
+    if threads:
+        torch.set_num_threads(threads)
+    device = find_device(name, local_rank)
+    if device.type != "cuda":
+        return device
+    if reason := why_unusable(device):
+        if name != "auto":
+            raise UserError(f"Device {name} is not available: {reason} Or choose the device `cpu`.")
+        log.warning("Using the CPU: %s", reason)
+        return torch.device("cpu")
+    # cuDNN's attention builds a plan for each shape, and sentences come in thousands of shapes.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    return device
+
+
+def why_unusable(gpu: torch.device) -> str | None:
+    """Opens the GPU and runs one kernel. torch lists cards that it has no kernels for."""
+    try:
+        torch.cuda.set_device(gpu)
+        torch.ones(1, device=gpu).item()
+    except RuntimeError as error:
+        if "no kernel image" not in str(error):
+            return f"{gpu} failed to run a kernel ({str(error).splitlines()[0]})."
+        return (
+            f"this build of torch has no kernels for {gpu}. For a V100 or an older card, "
+            "install torch's cu126 wheel."
+        )
+    return None
 
 
 def why_missing(kind: str) -> str | None:

@@ -19,7 +19,9 @@ class Scores:
     sentences: int
 
 
-def bleu_metric(target: str) -> BLEU:
+def bleu_metric(target: str, tokenized: bool = False) -> BLEU:
+    if tokenized:
+        return BLEU(tokenize="none", force=True)
     if languages.script(target) in ("Hans", "Hant", "Hani"):
         return BLEU(tokenize="zh", force=True)
     return BLEU(tokenize="13a" if languages.uses_spaces(target) else "char", force=True)
@@ -46,10 +48,22 @@ def corpus_bleu(
     return float(bleu_metric(target).corpus_score(hypotheses, references).score)
 
 
-def score(hypotheses: Sequence[str], references: Sequence[Sequence[str]], target: str) -> Scores:
+def length_ratio(
+    hypotheses: Sequence[str], references: Sequence[Sequence[str]], target: str
+) -> float:
+    """The translations' length over the references', as BLEU's brevity penalty counts them."""
+    return float(bleu_metric(target).corpus_score(hypotheses, references).ratio)
+
+
+def score(
+    hypotheses: Sequence[str],
+    references: Sequence[Sequence[str]],
+    target: str,
+    tokenized: bool = False,
+) -> Scores:
     """`references` holds one whole list of lines for each reference translation."""
     check_aligned(hypotheses, references)
-    bleu, chrf = bleu_metric(target), CHRF()
+    bleu, chrf = bleu_metric(target, tokenized), CHRF()
     return Scores(
         bleu=round(bleu.corpus_score(hypotheses, references).score, 2),
         chrf=round(chrf.corpus_score(hypotheses, references).score, 2),

@@ -24,11 +24,15 @@ class Difference:
 
 
 def paired_bootstrap(
-    first: Sequence[str], second: Sequence[str], references: Sequence[Sequence[str]], target: str
+    first: Sequence[str],
+    second: Sequence[str],
+    references: Sequence[Sequence[str]],
+    target: str,
+    tokenized: bool = False,
 ) -> list[Difference]:
     for system in (first, second):
         check_aligned(system, references)
-    metrics = {"BLEU": bleu_metric(target), "chrF": CHRF()}
+    metrics = {"BLEU": bleu_metric(target, tokenized), "chrF": CHRF()}
     test = PairedTest([("A", first), ("B", second)], metrics, references, test_type="bs")
     signatures, results = test()
     differences = []

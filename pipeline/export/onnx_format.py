@@ -4,7 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import onnx
@@ -14,9 +14,10 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 
 from pipeline.decoding.onnx_engine import DECODER_FILE, ENCODER_FILE
+from pipeline.model.attention import split_heads
 from pipeline.model.config import ModelInfo
 from pipeline.model.packing import Packed
-from pipeline.model.transformer import KVCache, Transformer
+from pipeline.model.transformer import Transformer
 from pipeline.tokenizer import Tokenizer
 
 
@@ -29,7 +30,20 @@ class _Encoder(nn.Module):
         """Every cell of the grid counts as a token here, and the mask hides the padding."""
         positions = torch.arange(tokens.shape[1]).expand_as(tokens)
         source = Packed(tokens.flatten(), positions.flatten(), torch.arange(tokens.numel()), mask)
-        return torch.stack(self.model.encode(source))
+        return self.model.remember(source)
+
+
+@dataclass
+class _GrowingCache:
+    """An ONNX graph cannot write in place, so its past comes back one token longer."""
+
+    memory: Tensor
+    past: Tensor  # a row a hypothesis
+    memory_mask: Tensor
+
+    def extend(self, key_value: Tensor) -> tuple[Tensor, None]:
+        self.past = torch.cat([self.past, split_heads(key_value[:, None], self.past.shape[2])], 3)
+        return self.past, None
 
 
 class _DecoderStep(nn.Module):
@@ -41,8 +55,9 @@ class _DecoderStep(nn.Module):
         self, tokens: Tensor, position: Tensor, mask: Tensor, memory: Tensor, past: Tensor
     ) -> tuple[Tensor, Tensor]:
         """`tokens` and `past` have an axis of sentences, then one of hypotheses."""
-        caches = [KVCache(*layer) for layer in zip(memory, past.flatten(2, 3), strict=True)]
-        states = self.model.step(tokens.flatten(), position, caches, mask[:, None, None, :])
+        layers = zip(memory, past.flatten(2, 3), strict=True)
+        caches = [_GrowingCache(*layer, mask[:, None, None, :]) for layer in layers]
+        states = self.model.step(tokens.flatten(), position, caches)
         return self.model.logits(states), torch.stack([cache.past for cache in caches])
 
 

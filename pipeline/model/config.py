@@ -10,7 +10,7 @@ from pipeline.storage import read_manifest, write_manifest
 
 CONFIG_FILE = "nmtflow.json"
 SHORTLIST_FILE = "vmap.txt"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Size = Literal["tiny", "small", "medium", "base", "big"]
 
@@ -60,6 +60,8 @@ class ModelInfo:
     max_source_tokens: int
     config: ModelConfig
     settings: dict[str, Any] = field(default_factory=dict)  # that it was trained with
+    # Beam search ranks by log-probability over length to this power. Version 1 had none.
+    length_exponent: float = 1.0
 
     def require_direction(self, source: str, target: str, name: str) -> None:
         if not (languages.matches(self.source, source) and languages.matches(self.target, target)):

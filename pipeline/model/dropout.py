@@ -1,4 +1,4 @@
-"""Dropout that is cheap on a CPU."""
+"""Dropout that is cheap on a CPU, and drops the same elements whether compiled or not."""
 
 import torch
 from torch import Tensor, nn
@@ -13,11 +13,14 @@ class Dropout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or self.rate == 0:
             return x
-        if not x.is_cpu or torch.compiler.is_compiling():
+        if x.is_mps:  # its random integers may not fill their bits
             return F.dropout(x, self.rate)
-        # torch draws one number an element on a CPU. One 64-bit draw serves eight here,
-        # which rounds the rate to a multiple of 1/256.
-        draws = x.new_empty(-(-x.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
-        noise = draws.view(torch.uint8)[: x.numel()].view(x.shape).to(x.dtype)
-        dropped = round(self.rate * 256)
-        return x * noise.ge_(dropped).mul_(256 / (256 - dropped))
+        # Drawing is slow on a CPU, so four tokens share each draw: each looks at another byte.
+        tokens, width = x.shape
+        shape = -(-tokens // 4), 1, width
+        draws = torch.randint(-(2**31), 2**31, shape, dtype=torch.int32, device=x.device)
+        shifts = torch.arange(0, 32, 8, dtype=torch.int32, device=x.device)
+        noise = (draws << shifts[:, None]).flatten(0, 1)[:tokens].float()
+        # A clamp, as booleans are slow too. Next to no noise falls between its ends.
+        factors = noise.sub_((self.rate - 0.5) * 2**32).clamp_(0, 1 / (1 - self.rate))
+        return (x * factors).to(x.dtype)

@@ -1,4 +1,4 @@
-"""Sentences laid end to end, so that only attention ever sees padding."""
+"""Sentences laid end to end. Only attention needs to know where each one starts."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -13,6 +13,8 @@ Ids = NDArray[np.int64]
 
 
 class Packed(NamedTuple):
+    """Any number of tokens, which attention pads into a grid."""
+
     tokens: Tensor  # [tokens]
     positions: Tensor  # [tokens], each token's place in its sentence
     slots: Tensor  # [tokens], each token's place in the flattened grid
@@ -30,6 +32,18 @@ class Packed(NamedTuple):
 
     def key_mask(self) -> Tensor:
         return self.mask.bool()[:, None, None, :]
+
+
+class Unpadded(NamedTuple):
+    """For an attention kernel that walks the sentences. Together they hold every token."""
+
+    tokens: Tensor
+    positions: Tensor
+    offsets: Tensor  # [sentences + 1], int32, where each starts; the last ones may be empty
+    longest: int  # a bound, the same on both sides
+
+
+Layout = Packed | Unpadded
 
 
 def pack(tokens: Ids, lengths: Ids, multiple: int = 1) -> Packed:

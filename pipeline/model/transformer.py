@@ -1,28 +1,33 @@
 """The encoder-decoder Transformer: one definition for training, decoding and export.
 
-Activations are flat, [tokens, width]. Keys and values travel together, as
-[2, sentences, heads, length, head width].
+Activations are flat, [tokens, width]. Keys and values travel together.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from operator import call
 from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline.model.attention import attend
+from pipeline.model.attention import attend, attend_in_grid, split_heads
+from pipeline.model.cache import LayerCache
 from pipeline.model.config import ModelConfig
 from pipeline.model.dropout import Dropout
-from pipeline.model.packing import Packed
+from pipeline.model.norm import LayerNorm
+from pipeline.model.packing import Layout, Packed
 
 Layer = TypeVar("Layer", bound=nn.Module)
+# Runs a layer on its arguments: as it is, or compiled.
+RunLayer = Callable[..., Tensor]
 
 
-def split_heads(grid: Tensor, parts: int, heads: int) -> Tensor:
-    """[sentences, length, parts * width] to [parts, sentences, heads, length, head width]."""
-    return torch.unflatten(grid, 2, (parts, heads, -1)).permute(2, 0, 3, 1, 4)
+def attend_to_cache(query: Tensor, key_value: Tensor, mask: Tensor | None) -> Tensor:
+    """Hypotheses that share a row of the cache ask together, so it is never copied for them."""
+    grid = query.reshape(key_value.shape[1], -1, query.shape[1])
+    return attend_in_grid(grid, key_value, mask).flatten(0, 1)
 
 
 class SelfAttention(nn.Module):
@@ -32,16 +37,15 @@ class SelfAttention(nn.Module):
         self.query_key_value = nn.Linear(config.width, 3 * config.width, config.biases)
         self.output = nn.Linear(config.width, config.width, config.biases)
 
-    def forward(self, x: Tensor, sentences: Packed, mask: Tensor | None) -> Tensor:
-        """Without a mask attention is causal, which hides the padding on the right too."""
-        query, key, value = split_heads(sentences.pad(self.query_key_value(x)), 3, self.heads)
-        context = attend(query, key, value, mask, causal=mask is None)
-        return self.output(sentences.unpad(context))
+    def forward(self, x: Tensor, sentences: Layout, causal: bool) -> Tensor:
+        return self.output(attend(*self._project(x), sentences, sentences, self.heads, causal))
 
-    def step(self, x: Tensor, cache: "KVCache") -> Tensor:
-        projected = split_heads(self.query_key_value(x)[:, None], 3, self.heads)
-        cache.past = torch.cat([cache.past, projected[1:]], dim=3)
-        return self.output(attend(projected[0], cache.past[0], cache.past[1])[:, 0])
+    def step(self, x: Tensor, cache: LayerCache) -> Tensor:
+        query, key_value = self._project(x)
+        return self.output(attend_to_cache(query, *cache.extend(key_value)))
+
+    def _project(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return self.query_key_value(x).split([x.shape[1], 2 * x.shape[1]], dim=1)
 
 
 class CrossAttention(nn.Module):
@@ -52,21 +56,15 @@ class CrossAttention(nn.Module):
         self.key_value = nn.Linear(config.width, 2 * config.width, config.biases)
         self.output = nn.Linear(config.width, config.width, config.biases)
 
+    def forward(self, x: Tensor, target: Layout, encoded: Tensor, source: Layout) -> Tensor:
+        query, key_value = self.query(x), self.key_value(encoded)
+        return self.output(attend(query, key_value, target, source, self.heads, causal=False))
+
     def remember(self, encoded: Tensor, source: Packed) -> Tensor:
-        return split_heads(source.pad(self.key_value(encoded)), 2, self.heads)
+        return split_heads(source.pad(self.key_value(encoded)), self.heads)
 
-    def forward(self, x: Tensor, target: Packed, memory: Tensor, mask: Tensor) -> Tensor:
-        context = self._read(target.pad(self.query(x)), memory, mask)
-        return self.output(target.unpad(context))
-
-    def step(self, x: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
-        # A sentence's hypotheses ask together, so its memory is never copied for the beam.
-        queries = self.query(x).view(mask.shape[0], -1, x.shape[1])
-        return self.output(self._read(queries, memory, mask).flatten(0, 1))
-
-    def _read(self, queries: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
-        key, value = memory.unbind()
-        return attend(queries.unflatten(2, (self.heads, -1)).transpose(1, 2), key, value, mask)
+    def step(self, x: Tensor, cache: LayerCache) -> Tensor:
+        return self.output(attend_to_cache(self.query(x), cache.memory, cache.memory_mask))
 
 
 class FeedForward(nn.Module):
@@ -86,21 +84,13 @@ class Residual(nn.Module):
     def __init__(self, config: ModelConfig, dropout: float) -> None:
         super().__init__()
         self.pre_norm = config.pre_norm
-        self.norm = nn.LayerNorm(config.width)
+        self.norm = LayerNorm(config.width)
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, branch: Callable[[Tensor], Tensor]) -> Tensor:
         if self.pre_norm:
             return x + self.dropout(branch(self.norm(x)))
         return self.norm(x + self.dropout(branch(x)))
-
-
-class KVCache:
-    """What one decoder layer keeps between steps."""
-
-    def __init__(self, memory: Tensor, past: Tensor | None = None) -> None:
-        self.memory = memory  # of the source, a row a sentence
-        self.past = memory[:, :, :, :0] if past is None else past  # a row a hypothesis
 
 
 class EncoderLayer(nn.Module):
@@ -111,8 +101,8 @@ class EncoderLayer(nn.Module):
         self.around_attention = Residual(config, dropout)
         self.around_feed_forward = Residual(config, dropout)
 
-    def forward(self, x: Tensor, source: Packed, mask: Tensor) -> Tensor:
-        x = self.around_attention(x, lambda x: self.attention(x, source, mask))
+    def forward(self, x: Tensor, source: Layout) -> Tensor:
+        x = self.around_attention(x, lambda x: self.attention(x, source, causal=False))
         return self.around_feed_forward(x, self.feed_forward)
 
 
@@ -126,15 +116,15 @@ class DecoderLayer(nn.Module):
         self.around_cross_attention = Residual(config, dropout)
         self.around_feed_forward = Residual(config, dropout)
 
-    def forward(self, x: Tensor, target: Packed, memory: Tensor, mask: Tensor) -> Tensor:
-        x = self.around_attention(x, lambda x: self.attention(x, target, None))
-        x = self.around_cross_attention(x, lambda x: self.cross_attention(x, target, memory, mask))
+    def forward(self, x: Tensor, target: Layout, encoded: Tensor, source: Layout) -> Tensor:
+        cross_attention = self.cross_attention
+        x = self.around_attention(x, lambda x: self.attention(x, target, causal=True))
+        x = self.around_cross_attention(x, lambda x: cross_attention(x, target, encoded, source))
         return self.around_feed_forward(x, self.feed_forward)
 
-    def step(self, x: Tensor, cache: KVCache, mask: Tensor) -> Tensor:
-        cross_attention = self.cross_attention.step
+    def step(self, x: Tensor, cache: LayerCache) -> Tensor:
         x = self.around_attention(x, lambda x: self.attention.step(x, cache))
-        x = self.around_cross_attention(x, lambda x: cross_attention(x, cache.memory, mask))
+        x = self.around_cross_attention(x, lambda x: self.cross_attention.step(x, cache))
         return self.around_feed_forward(x, self.feed_forward)
 
 
@@ -142,7 +132,7 @@ class Stack(nn.Module, Generic[Layer]):
     def __init__(self, config: ModelConfig, layers: list[Layer]) -> None:
         super().__init__()
         self.layers = nn.ModuleList(layers)
-        self.norm = nn.LayerNorm(config.width) if config.pre_norm else nn.Identity()
+        self.norm = LayerNorm(config.width) if config.pre_norm else nn.Identity()
 
     def __iter__(self) -> Iterator[Layer]:
         return iter(self.layers)  # type: ignore[arg-type]
@@ -186,27 +176,34 @@ class Transformer(nn.Module):
         x = self.embedding(tokens) * math.sqrt(self.config.width)
         return self.dropout(x + self.position_table.index_select(0, positions))
 
-    def encode(self, source: Packed) -> list[Tensor]:
-        """The source as each decoder layer's keys and values."""
-        x, mask = self.embed(source.tokens, source.positions), source.key_mask()
+    def encode(self, source: Layout, run: RunLayer = call) -> Tensor:
+        x = self.embed(source.tokens, source.positions)
         for layer in self.encoder:
-            x = layer(x, source, mask)
-        x = self.encoder.norm(x)
-        return [layer.cross_attention.remember(x, source) for layer in self.decoder]
+            x = run(layer, x, source)
+        return self.encoder.norm(x)
 
-    def forward(self, source: Packed, target: Packed) -> Tensor:
+    def decode(
+        self, target: Layout, encoded: Tensor, source: Layout, run: RunLayer = call
+    ) -> Tensor:
         """The decoder's state at every target token. The loss turns these into scores."""
-        memories, mask = self.encode(source), source.key_mask()
         x = self.embed(target.tokens, target.positions)
-        for layer, memory in zip(self.decoder, memories, strict=True):
-            x = layer(x, target, memory, mask)
+        for layer in self.decoder:
+            x = run(layer, x, target, encoded, source)
         return self.decoder.norm(x)
 
-    def step(self, tokens: Tensor, position: Tensor, caches: list[KVCache], mask: Tensor) -> Tensor:
+    def forward(self, source: Layout, target: Layout) -> Tensor:
+        return self.decode(target, self.encode(source), source)
+
+    def remember(self, source: Packed) -> Tensor:
+        """The source as the decoder's keys and values: a cache's `memory` for each layer."""
+        encoded = self.encode(source)
+        return torch.stack([x.cross_attention.remember(encoded, source) for x in self.decoder])
+
+    def step(self, tokens: Tensor, position: Tensor, caches: Sequence[LayerCache]) -> Tensor:
         """The decoder's state after one more token of each hypothesis. Extends the caches."""
         x = self.embed(tokens, position)
         for layer, cache in zip(self.decoder, caches, strict=True):
-            x = layer.step(x, cache, mask)
+            x = layer.step(x, cache)
         return self.decoder.norm(x)
 
     def logits(self, states: Tensor) -> Tensor:

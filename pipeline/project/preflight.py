@@ -33,8 +33,8 @@ def check_and_apply(assignments: Sequence[str], device: str | None) -> None:
                     raise ModuleNotFoundError(name=package)
     device = device or params.runtime.device
     if parse_device_name(device)[0] not in ("auto", "cpu"):
-        from pipeline.device.selection import select_device
+        from pipeline.device.selection import find_device
 
-        select_device(device)
+        find_device(device)
     if assignments:
         write_yaml(layout.PARAMS, document)

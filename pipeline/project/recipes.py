@@ -1,5 +1,6 @@
 """Recipes: a params.yaml each, laid over the commented defaults, and the files they download."""
 
+import gzip
 import shutil
 from importlib.resources import files
 from pathlib import Path
@@ -30,6 +31,8 @@ def recipe_document(name: str | None) -> Any:
 
 def fetch_recipe_data(name: str, data_dir: Path | None, destination: Path) -> None:
     """Variants of a recipe, such as multi30k-best, share its list of downloads."""
+    if (wanted := _FOLDER / f"{name}.files").exists():
+        _copy_unverified(name, wanted.read_text().split(), data_dir, destination)
     listing = _FOLDER / f"{name.partition('-')[0]}.downloads"
     for line in listing.read_text().splitlines() if listing.exists() else []:
         sha256, url = line.split()
@@ -42,6 +45,24 @@ def fetch_recipe_data(name: str, data_dir: Path | None, destination: Path) -> No
             raise UserError(f"{path} is not the file at {url}: its SHA-256 differs.")
         else:
             shutil.copyfile(path, destination / file_name)
+
+
+def _copy_unverified(name: str, urls: list[str], data_dir: Path | None, destination: Path) -> None:
+    """For a corpus whose copies differ, so that no checksum holds. Takes them plain or gzipped."""
+    if data_dir is None:
+        raise UserError(
+            f"The {name} recipe downloads nothing. Put these in a folder, and name it with "
+            f"--data-dir: {' '.join(urls)}"
+        )
+    for url in urls:
+        plain = data_dir / url.rpartition("/")[2]
+        packed = plain.with_name(f"{plain.name}.gz")
+        if packed.is_file():
+            shutil.copyfile(packed, destination / packed.name)
+        elif plain.is_file():
+            (destination / packed.name).write_bytes(gzip.compress(plain.read_bytes(), mtime=0))
+        else:
+            raise UserError(f"{plain} does not exist. The {name} recipe needs it from {url}.")
 
 
 def _download(url: str, sha256: str, path: Path) -> None:

@@ -73,6 +73,7 @@ glossary:
 
 evaluate:
   beam: 5                  # 1 is greedy search
+  tokenized: false         # true scores text that is already split into tokens as it is
 
 export:
   max_bleu_drop: 1.0       # what INT8 may cost; more is allowed under 1,000 test sentences
@@ -82,7 +83,7 @@ runtime:                   # where the work runs; changing these reruns nothing
   device: auto             # cuda, cuda:N, mps or cpu
   precision: auto          # bf16, fp16, or fp32 for no mixed precision
   tf32: true
-  compile: false           # torch.compile the layers and the loss; not yet run on a GPU
+  compile: auto            # the fast step: true, false, or auto where it repays its start-up
   threads: auto            # for each process
   micro_batch_tokens: auto # the most that a device takes at once
   processes: 1             # on this machine: one for each GPU

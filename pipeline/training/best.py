@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from torch import Tensor, nn
 
+from pipeline.device.memory import snapshot
+
 
 @dataclass
 class Best:
@@ -24,4 +26,4 @@ class Best:
         self.lowest_loss = min(self.lowest_loss, loss)
         if (bleu, -loss) > (self.bleu, -self.loss):
             self.step, self.bleu, self.loss = step, bleu, loss
-            self.weights = {k: v.to("cpu", copy=True) for k, v in model.state_dict().items()}
+            self.weights = snapshot(dict(model.state_dict()))

@@ -4,11 +4,13 @@ import io
 import logging
 import pickle
 import zipfile
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from pipeline.device.memory import snapshot
 from pipeline.errors import UserError
 from pipeline.storage import atomic_file
 
@@ -21,8 +23,20 @@ KEPT = 2
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._writer = ThreadPoolExecutor(1, "checkpoint")
+        self._writing: Future[None] | None = None
 
     def save(self, step: int, state: dict[str, Any]) -> None:
+        """Returns once the state is copied. A thread writes it, and `wait` sees it on disk."""
+        self.wait()
+        self._writing = self._writer.submit(self._write, step, snapshot(state))
+
+    def wait(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
+
+    def _write(self, step: int, state: dict[str, Any]) -> None:
         # Serialized first, because torch.save hides a full disk behind an error of its own.
         serialized = io.BytesIO()
         torch.save({"format_version": FORMAT_VERSION, **state}, serialized)
@@ -37,6 +51,7 @@ class Checkpoints:
             old.unlink()
 
     def load_newest(self) -> dict[str, Any] | None:
+        self.wait()
         for path in self._newest_first():
             state = _read(path)
             if state is None:

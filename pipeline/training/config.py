@@ -31,5 +31,5 @@ class RuntimeConfig:
 
     precision: str = "fp32"
     micro_batch_tokens: int | None = None
-    compile: bool = False
+    compile: bool | None = None  # the fast step; None takes it where it repays its start-up
     profile_trace: Path | None = None

@@ -1,25 +1,26 @@
 """The gradient of one effective batch, in whatever pieces this device can hold."""
 
 import logging
-import warnings
-from contextlib import nullcontext
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor
 
-from pipeline.dataset import SIDES, Dataset
+from pipeline.dataset import SIDES, Dataset, Ids
+from pipeline.device.graphs import Work
 from pipeline.device.memory import Parcel, is_out_of_memory, release_memory
-from pipeline.device.precision import autocast
 from pipeline.errors import UserError
 from pipeline.model.transformer import Transformer
+from pipeline.training.backward import Backward
 from pipeline.training.batches import BatchPlan, split_rows
 from pipeline.training.candidates import Candidates
+from pipeline.training.capacity import Capacity
 from pipeline.training.config import RuntimeConfig, TrainingConfig
-from pipeline.training.loader import Batch, collate
-from pipeline.training.loss import smoothed_cross_entropy
-from pipeline.training.parallel.team import Team
+from pipeline.training.fast_step import FastStep
+from pipeline.training.micro_batch import Pairs, collate, receive
+from pipeline.training.parallel.exchange import Exchange
 
 log = logging.getLogger(__name__)
 
@@ -27,41 +28,11 @@ log = logging.getLogger(__name__)
 CPU_MICRO_BATCH_TOKENS = 4096
 
 
-class Objective(nn.Module):
-    def __init__(
-        self, model: Transformer, smoothing: float, compiled: bool = False, consistency: float = 0.0
-    ) -> None:
-        super().__init__()
-        self.model, self.smoothing, self.compiled = model, smoothing, compiled
-        self.consistency = consistency
-        # Layer by layer, so that one compilation serves them all, at every batch shape.
-        for layer in (*model.encoder, *model.decoder) if compiled else ():
-            layer.compile(dynamic=True)
+class Share(NamedTuple):
+    """This process's part of a batch, as micro-batches ready to send."""
 
-    def forward(self, batch: Batch | None) -> Tensor:
-        """The summed loss. Without a batch, a zero that depends on every parameter."""
-        model = self.model
-        if batch is None:
-            return 0 * torch.stack([p.view(-1)[0] for p in model.parameters()]).sum()
-        states, labels = model(batch.source, batch.target), batch.labels
-        if self.consistency:  # a second pass, under other dropout masks
-            states = torch.stack([states, model(batch.source, batch.target)], 1).flatten(0, 1)
-            labels = torch.stack([labels, labels], 1).flatten()
-        weight: Tensor = model.embedding.weight
-        bias: Tensor = model.output_bias
-        if batch.candidates is not None:
-            weight, bias = (rows.index_select(0, batch.candidates) for rows in (weight, bias))
-        loss = smoothed_cross_entropy(
-            states,
-            weight,
-            bias,
-            labels,
-            self.smoothing,
-            batch.stands_for,
-            self.compiled,
-            self.consistency,
-        )
-        return loss / 2 if self.consistency else loss
+    parcels: list[Parcel]
+    fast: bool = False
 
 
 class Gradients:
@@ -71,102 +42,108 @@ class Gradients:
         dataset: Dataset,
         config: TrainingConfig,
         runtime: RuntimeConfig,
-        team: Team,
+        exchange: Exchange,
     ) -> None:
-        self._model, self._dataset, self._team = model, dataset, team
-        self._precision = runtime.precision
-        self._objective = Objective(
-            model, config.label_smoothing, runtime.compile, config.consistency
-        )
+        self.dataset, self.exchange, self._team = dataset, exchange, exchange.team
+        self.backward = Backward(model, config, runtime.precision)
+        self.fast_step: FastStep | None = None
+        self._device, self._start_id = model.device, model.config.start_id
         self._seed, self._candidates = config.seed, None
         if config.sampled_pieces:
             self._candidates = Candidates(dataset.piece_counts, config.sampled_pieces)
-        self._shared = None
-        if team.size > 1:
-            # torch 2.13 prefers a new name for this option, which 2.11 does not know.
-            with warnings.catch_warnings(action="ignore", category=FutureWarning):
-                self._shared = DistributedDataParallel(self._objective, broadcast_buffers=False)
         # Twice the share, because this counts padding, and the longer side.
-        whole_share = 2 * config.batch_tokens // team.size
+        whole_share = 2 * config.batch_tokens // self._team.size
         on_cpu = model.device.type == "cpu"
         limit = runtime.micro_batch_tokens or (CPU_MICRO_BATCH_TOKENS if on_cpu else whole_share)
         self.micro_batch_tokens = max(1, min(limit, whole_share))
 
-    def prepare(self, plan: BatchPlan) -> list[Parcel]:
-        """This process's share of a batch, as micro-batches ready to send."""
-        dataset, start_id = self._dataset, self._model.config.start_id
-        share = plan.rows[self._team.rank :: self._team.size]
-        candidates = None
-        if self._candidates:  # drawn for the whole batch, so that how it is split changes nothing
-            random = np.random.default_rng([self._seed, *plan.following])
-            candidates = self._candidates.draw(dataset.read("target", plan.rows)[0], random)
-        return [
-            collate(
-                dataset.read("source", rows),
-                dataset.read("target", rows),
-                start_id,
-                self._device,
-                candidates,
-            )
-            for rows in split_rows(dataset, share, self.micro_batch_tokens)
-        ]
+    @property
+    def step_name(self) -> str:
+        return "fast" if self.fast_step else "plain"
 
-    def fit_micro_batch(self) -> None:
-        """Halve the micro-batch until one full of the corpus's longest sentences fits."""
-        longest = max(self._dataset.longest.values())
+    def prepare(self, plan: BatchPlan) -> Share:
+        """For the fast step, unless there is none or this is a rare batch that it cannot hold."""
+        rows, candidates = plan.rows[self._team.rank :: self._team.size], self.draw_candidates(plan)
+        if (fast := self.fast_step) and (parts := self.cut(fast.capacity, rows, candidates)):
+            parcels = [fast.capacity.collate(part, self._start_id, self._device) for part in parts]
+            return Share(parcels, fast=True)
+        pieces = split_rows(self.dataset, rows, self.micro_batch_tokens)
+        parts = [Pairs.read(self.dataset, piece, candidates) for piece in pieces]
+        return Share([collate(part, self._start_id, self._device) for part in parts])
+
+    def draw_candidates(self, plan: BatchPlan) -> tuple[Ids, Ids] | None:
+        """For the whole batch, so that how it is split changes nothing."""
+        if not self._candidates:
+            return None
+        random = np.random.default_rng([self._seed, *plan.following])
+        return self._candidates.draw(self.dataset.read("target", plan.rows)[0], random)
+
+    def cut(self, capacity: Capacity, rows: Ids, candidates: tuple[Ids, Ids] | None) -> list[Pairs]:
+        """Micro-batches that fit the capacity, or none if that cannot be done."""
+        if candidates and len(candidates[0]) > capacity.candidates:
+            return []
+        runs = capacity.cut(*(self.dataset.lengths(side, rows) for side in SIDES)) or []
+        return [Pairs.read(self.dataset, rows[run], candidates) for run in runs]
+
+    def fit_micro_batch(self, rehearse_update: Work) -> None:
+        """Halve the micro-batch until a whole step on the corpus's longest sentences fits."""
+        longest = max(self.dataset.longest.values())
         while True:
             rows = max(1, self.micro_batch_tokens // longest)
             source, target = (
                 (np.zeros(rows * length, np.int64), np.full(rows, length))
-                for length in map(self._dataset.longest.__getitem__, SIDES)
+                for length in map(self.dataset.longest.__getitem__, SIDES)
             )
-            if self._try_backward([collate(source, target, 0, self._device)], 1.0) is not None:
+            worst = Share([collate(Pairs(source, target), 0, self._device)])
+            if self._fits(partial(self.run_backward, worst)) and self._fits(rehearse_update):
                 break
             self._halve(single_sentences=rows == 1)
-        self._model.zero_grad()
+        self.exchange.clear()
 
-    def accumulate(self, plan: BatchPlan, parcels: list[Parcel], loss_scale: Tensor) -> Tensor:
-        """Leave the whole team's gradient on the model. Returns this process's summed loss."""
-        # DistributedDataParallel averages over the processes, where we want their sum.
-        weight = loss_scale * (self._team.size / plan.target_tokens)
-        while (loss := self._try_backward(parcels, weight)) is None:
-            parcels = self._split_further(plan, len(parcels))
-        if self._shared is not None:
-            # Gradients are exchanged in a pass of their own, which cannot run out of memory
-            # halfway and leave the other processes waiting.
-            self._shared(None).backward()
-        return loss
+    def accumulate(self, plan: BatchPlan, share: Share, loss_scale: Tensor) -> Tensor:
+        """Leave the whole team's gradient with its owners. Returns this process's summed loss."""
+        torch.div(loss_scale, plan.target_tokens, out=self.backward.weight)
+        if share.fast and not self.fast_step:  # prepared before the fast step was given up
+            share = self.prepare(plan)
+        while not self._fits(partial(self.run_backward, share, self.exchange.send_decoder)):
+            share = self._give_up_fast_step(plan) if share.fast else self._split(plan, share)
+        self.exchange.finish()
+        return self.backward.loss.clone()
 
-    @property
-    def _device(self) -> torch.device:
-        return self._model.device
+    def run_backward(self, share: Share, after_decoder: Work = lambda: None) -> None:
+        """`after_decoder` is called once the decoder's gradients are complete."""
+        self.exchange.clear()
+        self.backward.loss.zero_()
+        for parcel in share.parcels:
+            if share.fast and self.fast_step:
+                through_encoder = self.fast_step.through_decoder(parcel)
+            else:
+                through_encoder = self.backward.through_decoder(receive(parcel))
+            if parcel is share.parcels[-1]:
+                after_decoder()
+            through_encoder()
 
-    def _try_backward(self, parcels: list[Parcel], weight: Tensor | float) -> Tensor | None:
-        """None when memory ran out. The half-made gradients are then thrown away."""
+    def _fits(self, work: Work) -> bool:
+        """False when memory ran out."""
         try:
-            return self._backward(parcels, weight)
+            work()
+            return True
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
-        self._model.zero_grad()
         release_memory(self._device)
-        return None
+        return False
 
-    def _backward(self, parcels: list[Parcel], weight: Tensor | float) -> Tensor:
-        total = self._model.output_bias.new_zeros(())
-        with self._shared.no_sync() if self._shared else nullcontext():
-            for parcel in parcels:
-                with autocast(self._device, self._precision):
-                    loss = self._objective(Batch.receive(parcel))
-                (loss * weight).backward()
-                total += loss.detach()
-        return total
+    def _give_up_fast_step(self, plan: BatchPlan) -> Share:
+        log.warning("Taking the plain step from here on: the fast one ran out of memory.")
+        self.fast_step = None
+        return self.prepare(plan)
 
-    def _split_further(self, plan: BatchPlan, failed_pieces: int) -> list[Parcel]:
+    def _split(self, plan: BatchPlan, failed: Share) -> Share:
         sentences = len(plan.rows[self._team.rank :: self._team.size])
-        while len(parcels := self.prepare(plan)) <= failed_pieces:
-            self._halve(single_sentences=failed_pieces >= sentences)
-        return parcels
+        while len((share := self.prepare(plan)).parcels) <= len(failed.parcels):
+            self._halve(single_sentences=len(failed.parcels) >= sentences)
+        return share
 
     def _halve(self, single_sentences: bool) -> None:
         if single_sentences:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from pipeline.dataset import Dataset
-from pipeline.device.memory import Parcel
+from pipeline.device.memory import keep_freed_memory
 from pipeline.device.monitor import Monitor
 from pipeline.errors import UserError
 from pipeline.model.transformer import Transformer
@@ -19,10 +19,12 @@ from pipeline.training.batches import BatchPlan, Position, plan_batches
 from pipeline.training.best import Best
 from pipeline.training.checkpoints import Checkpoints
 from pipeline.training.config import RuntimeConfig, TrainingConfig
-from pipeline.training.gradients import Gradients
+from pipeline.training.gradients import Gradients, Share
+from pipeline.training.guard import choose_step
 from pipeline.training.loader import Loader
 from pipeline.training.meter import Meter
 from pipeline.training.optimizer import Optimizer
+from pipeline.training.parallel.exchange import Exchange
 from pipeline.training.parallel.team import Team
 from pipeline.training.profiling import StepProfiler
 from pipeline.training.reporters import Metrics, Reporter
@@ -64,24 +66,36 @@ class Trainer:
         self.model, self.config, self.runtime, self.team = model, config, runtime, team
         self._dataset, self._validate = dataset, validate
         self._checkpoints, self._reporters = checkpoints, reporters
-        self.optimizer = Optimizer(model, config, runtime.precision)
-        self.gradients = Gradients(model, dataset, config, runtime, team)
+        exchange = Exchange(model, team, sharded=config.optimizer == "muon")
+        self.optimizer = Optimizer(model, config, runtime.precision, exchange)
+        self.gradients = Gradients(model, dataset, config, runtime, exchange)
         self.schedule, self.progress, self.best = Schedule(config), Progress(), Best()
         self._meter = Meter(model.device)
         self._saved = Progress()
+        self._written_step = 0  # known to be on disk
+        self._clock_zero: float | None = None
+
+    def start(self) -> float:
+        """Resume, fit the device's memory, and choose the step. Returns the run's clock's zero."""
+        if self._clock_zero is None:
+            self._resume()
+            self._clock_zero = time.perf_counter() - self.progress.seconds
+            keep_freed_memory()
+            self.model.train()
+            self.gradients.fit_micro_batch(self.optimizer.rehearse)
+            choose_step(self.gradients, self.optimizer, self.config, self.runtime, self.team)
+        return self._clock_zero
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
         """Train from the newest checkpoint. True at the end, with the best weights loaded."""
-        self._resume()
-        self.model.train()
-        self.gradients.fit_micro_batch()
+        clock_zero = self.start()
         config, progress = self.config, self.progress
         start = Position(progress.epoch, progress.batch)
         plans = plan_batches(self._dataset, config.batch_tokens, config.seed, start)
         report_every = min(20, max(1, config.max_steps // 50))
-        clock_zero = time.perf_counter() - progress.seconds
         self._meter.reset()
         with ExitStack() as stack:
+            stack.callback(self._checkpoints.wait)
             loader = stack.enter_context(closing(Loader(plans, self.gradients.prepare)))
             monitor = stack.enter_context(closing(Monitor(self.model.device)))
             profiler = None
@@ -89,8 +103,8 @@ class Trainer:
                 profiler = StepProfiler(self.model.device, self.runtime.profile_trace)
                 stack.callback(profiler.close)
             while not self._finished():
-                plan, parcels, waited = loader.next()
-                self._meter.add(*self.step(plan, parcels), plan.target_tokens, waited)
+                plan, share, waited = loader.next()
+                self._meter.add(*self.step(plan, share), plan.target_tokens, waited)
                 if profiler:
                     profiler.after_step()
                 # The team shares one clock and one wish to stop, so all decide alike below.
@@ -106,6 +120,7 @@ class Trainer:
                     if saving:
                         self._save()
                     self._meter.reset()
+                self._limit_unwritten_steps()
                 if stopping:
                     return False
         progress.seconds = time.perf_counter() - clock_zero
@@ -114,16 +129,16 @@ class Trainer:
         self.model.load_state_dict(self.best.weights)
         return True
 
-    def step(self, plan: BatchPlan, parcels: list[Parcel]) -> tuple[Tensor, Tensor]:
+    def step(self, plan: BatchPlan, share: Share) -> tuple[Tensor, Tensor]:
         """One update. Returns the summed loss and the gradient's norm, both on the device."""
         step, seconds = self.progress.step, self.progress.seconds
         # Randomness follows from the step, so a checkpoint needs no generator's state.
         torch.manual_seed(hash((self.config.seed, step, self.team.rank)) % 2**32)
-        self.optimizer.zero_grad()
-        loss = self.gradients.accumulate(plan, parcels, self.optimizer.loss_scale)
+        loss = self.gradients.accumulate(plan, share, self.optimizer.loss_scale)
         return loss, self.optimizer.step(self.schedule.rate(step, seconds))
 
     def state_dict(self) -> dict[str, Any]:
+        """The whole team must ask, and the leader's is complete."""
         return {
             "model": self.model.state_dict(),
             "optimizer": self.optimizer.state_dict(),
@@ -190,15 +205,22 @@ class Trainer:
         allowed_seconds = min(MAX_UNSAVED_SECONDS, max(10, now.seconds / 12))
         if self.config.max_minutes:
             allowed_seconds = min(allowed_seconds, self.config.max_minutes * 60 / 12)
-        overdue = now.step - saved.step >= self.config.max_steps // 10
+        overdue = now.step - saved.step >= self.config.max_steps // 12
         return overdue or now.seconds - saved.seconds >= allowed_seconds
 
     def _save(self) -> None:
-        if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
+        if not torch.stack([weights.isfinite().all() for weights in self.model.parameters()]).all():
             raise UserError(_DIVERGED)
+        state = self.state_dict()
         if self.team.leads:
-            self._checkpoints.save(self.progress.step, self.state_dict())
-        self._saved = Progress(**asdict(self.progress))
+            self._checkpoints.save(self.progress.step, state)
+        self._written_step, self._saved = self._saved.step, Progress(**asdict(self.progress))
+
+    def _limit_unwritten_steps(self) -> None:
+        """Training goes on while a checkpoint is written, unless the disk falls far behind."""
+        if self.progress.step - self._written_step >= self.config.max_steps // 10:
+            self._checkpoints.wait()
+            self._written_step = self._saved.step
 
     def _record(self, metrics: Metrics) -> None:
         for reporter in self._reporters:

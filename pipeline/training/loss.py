@@ -4,16 +4,20 @@ Logits are the largest tensor in training. Here a few rows at a time are project
 and differentiated, so they stay in a CPU's cache and out of a GPU's peak memory.
 """
 
-from functools import cache, partial
+from collections.abc import Callable
+from functools import partial
+from operator import call
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from pipeline.device.precision import compute_type
+from pipeline.device.precision import add_product, compute_type
 
 CPU_CHUNK_LOGITS = 1 << 21
 GPU_CHUNK_LOGITS = 1 << 27
+FILLER = -1  # the label of a state that is ignored
 
 
 def smoothed_cross_entropy(
@@ -23,18 +27,19 @@ def smoothed_cross_entropy(
     labels: Tensor,
     smoothing: float,
     stands_for: Tensor | None = None,
-    fused: bool = False,
     consistency: float = 0.0,
+    run: Callable[..., Any] = call,
 ) -> Tensor:
     """Equals `cross_entropy(linear(states, weight, bias), labels, reduction="sum")`, smoothed.
 
     `stands_for` counts each row of `weight` several times; a label's own row must count once.
-    States beyond the last label are filler, and are ignored.
+    States beyond the last label are ignored, like those labelled `FILLER`.
     With `consistency`, rows 2n and 2n + 1 are one token under two dropout masks. The gradient
     then also pulls their predictions together (R-Drop, Liang et al., 2021, to first order).
+    `run` calls the part that is worth compiling.
     """
     counts = torch.ones_like(bias) if stands_for is None else stands_for.to(bias.dtype)
-    score = partial(_fused_score() if fused else _score, consistency=consistency)
+    score = partial(run, _score, smoothing, consistency)
     loss: Tensor = _ChunkedLoss.apply(
         states, weight, bias, counts, labels, smoothing, score, torch.is_grad_enabled()
     )
@@ -42,26 +47,27 @@ def smoothed_cross_entropy(
 
 
 def _score(
-    logits: Tensor, labels: Tensor, spread: Tensor, smoothing: float, consistency: float
+    smoothing: float, consistency: float, logits: Tensor, labels: Tensor, spread: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The loss without its mean-logit term, and the gradient of the logits."""
-    probabilities = logits.softmax(1, dtype=torch.float32)
-    log_likelihood = probabilities.gather(1, labels).clamp_min(1e-37).log()
-    loss = (smoothing * logits.gather(1, labels).float() - log_likelihood).sum()
+    real, chosen = labels != FILLER, labels.clamp_min(0)
+    predicted = logits.softmax(1, dtype=torch.float32)
+    log_likelihood = predicted.gather(1, chosen).clamp_min(1e-37).log()
+    loss = ((smoothing * logits.gather(1, chosen).float() - log_likelihood) * real).sum()
     if consistency:
-        twins = probabilities.unflatten(0, (-1, 2))
-        gap = twins[:, 0] - twins[:, 1]
-        twins[:, 0].add_(gap, alpha=consistency)
-        twins[:, 1].sub_(gap, alpha=consistency)
+        twins = predicted.unflatten(0, (-1, 2))
+        predicted = twins.lerp(twins.flip(1), -consistency).flatten(0, 1)
     # The gradient is the predicted distribution less the smoothed one.
-    on_label = torch.full_like(log_likelihood, smoothing - 1)
-    probabilities.sub_(spread).scatter_add_(1, labels, on_label)
-    return loss, probabilities
+    on_label = torch.arange(logits.shape[1], device=logits.device) == labels
+    gradient = predicted.sub_(spread).sub_(on_label.float(), alpha=1 - smoothing).mul_(real)
+    return loss, gradient.to(logits.dtype)
 
 
-@cache
-def _fused_score() -> Any:
-    return torch.compile(_score, dynamic=True)
+def _chunk_rows(states: Tensor, pieces: int) -> int:
+    """Chunks are alike, so that one compilation serves them all, and never part a pair of twins."""
+    most = max(2, (CPU_CHUNK_LOGITS if states.is_cpu else GPU_CHUNK_LOGITS) // pieces)
+    rows = -(-len(states) // -(-len(states) // most))
+    return rows + -rows % 8
 
 
 class _ChunkedLoss(torch.autograd.Function):
@@ -77,28 +83,25 @@ class _ChunkedLoss(torch.autograd.Function):
         score: Any,
         wants_gradients: bool,
     ) -> Tensor:
-        rows = (CPU_CHUNK_LOGITS if states.is_cpu else GPU_CHUNK_LOGITS) // len(weight)
-        rows = 1 << max(1, rows.bit_length() - 1)
-        d_states, d_weight, d_bias = (torch.zeros_like(x) for x in (states, weight, bias))
-        spread = counts * (smoothing / counts.sum())
+        tokens, rows = len(states), _chunk_rows(states, len(weight))
+        states = F.pad(states, (0, 0, 0, -tokens % rows))
+        labels = F.pad(labels, (0, len(states) - len(labels)), value=FILLER)[:, None]
+        real, spread = labels != FILLER, counts * (smoothing / counts.sum())
         # The mean logit is linear in the states, so it needs no pass over the logits.
-        summed = states[: len(labels)].sum(0, dtype=weight.dtype)
-        loss = -(spread * ((weight * summed).sum(1) + len(labels) * bias)).sum()
+        summed = (states * real).sum(0, dtype=weight.dtype)
+        loss = -(spread * ((weight * summed).sum(1) + real.sum() * bias)).sum()
+        d_states, d_weight, d_bias = [], torch.zeros_like(weight), torch.zeros_like(bias)
         dtype = compute_type(states.device)
         states, weight, bias = states.to(dtype), weight.to(dtype), (bias + counts.log()).to(dtype)
-        for start in range(0, len(states), rows):
-            chunk, label = states[start : start + rows], labels[start : start + rows, None]
-            logits = torch.addmm(bias, chunk, weight.T)
-            chunk_loss, gradient = score(logits[: len(label)], label, spread, smoothing)
+        for chunk, label in zip(states.split(rows), labels.split(rows), strict=True):
+            chunk_loss, d_logits = score(torch.addmm(bias, chunk, weight.T), label, spread)
             loss += chunk_loss
-            if not wants_gradients:
-                continue
-            d_logits = logits  # their memory is free now
-            d_logits[: len(label)], d_logits[len(label) :] = gradient, 0
-            d_bias += d_logits.sum(0, dtype=d_bias.dtype)
-            d_states[start : start + rows] = d_logits @ weight
-            d_weight += d_logits.T @ chunk
-        ctx.save_for_backward(d_states, d_weight, d_bias)
+            if wants_gradients:
+                d_bias += d_logits.sum(0, dtype=d_bias.dtype)
+                d_states.append(d_logits @ weight)
+                add_product(d_weight, d_logits.T, chunk)
+        if wants_gradients:
+            ctx.save_for_backward(torch.cat(d_states)[:tokens].float(), d_weight, d_bias)
         return loss
 
     @staticmethod

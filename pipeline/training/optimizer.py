@@ -1,16 +1,19 @@
 """One update: unscale, clip, and step unless the gradients are not finite.
 
-Every decision is a tensor on the device, so an update never waits for the host.
+Every decision is a tensor on the device, so an update never waits for the host. Every tensor is
+changed in place, because a CUDA graph would go on using the one that it captured.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pipeline.model.transformer import Transformer
 from pipeline.training.config import TrainingConfig
 from pipeline.training.muon import Muon
+from pipeline.training.parallel.exchange import Exchange, layer_matrices
 
 MUON_RATE_FACTOR = 1.6
 FP16_FIRST_SCALE = 2.0**14
@@ -20,14 +23,20 @@ FP16_GROWTH_STEPS = 1000
 class Optimizer:
     """Muon for the layers' matrices, and fused AdamW for embeddings, norms and biases."""
 
-    def __init__(self, model: Transformer, config: TrainingConfig, precision: str) -> None:
-        scale_loss = precision == "fp16"
-        self._parameters = list(model.parameters())
-        self._clip_norm, self._scale_loss = config.clip_norm, scale_loss
-        matrices = [m.weight for m in model.modules() if isinstance(m, nn.Linear)]
+    def __init__(
+        self, model: Transformer, config: TrainingConfig, precision: str, exchange: Exchange
+    ) -> None:
+        self._parameters, self._exchange = list(model.parameters()), exchange
+        self._clip_norm, self._scale_loss = config.clip_norm, precision == "fp16"
+        scalar = model.output_bias.new_zeros(())
+        self.rate, self.scaled_norm = scalar.clone(), scalar.clone()  # what `update` is given
+        self.loss_scale = scalar + (FP16_FIRST_SCALE if self._scale_loss else 1)
+        self.skipped_in_a_row, self._taken_in_a_row = scalar.clone(), scalar.clone()
+        matrices = layer_matrices(model)
         decayed = [model.embedding.weight, *(matrices if config.optimizer == "adamw" else [])]
-        self._muon = Muon(
+        self.muon = Muon(
             matrices if config.optimizer == "muon" else [],
+            exchange.own_parameters,
             config.momentum,
             config.weight_decay,
             torch.bfloat16 if precision == "bf16" else torch.float32,
@@ -36,47 +45,71 @@ class Optimizer:
             {"params": decayed, "weight_decay": config.weight_decay},
             {"params": [p for p in self._parameters if p.ndim == 1], "weight_decay": 0.0},
         ]
-        self._adamw = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
-        self.loss_scale = model.output_bias.new_full((), FP16_FIRST_SCALE if scale_loss else 1)
-        self.skipped_in_a_row = model.output_bias.new_zeros(())
-        self._taken_in_a_row = model.output_bias.new_zeros(())
-
-    def zero_grad(self) -> None:
-        for parameter in self._parameters:
-            parameter.grad = None
+        self._adamw = torch.optim.AdamW(
+            groups, betas=(0.9, 0.98), fused=True, capturable=scalar.is_cuda
+        )
+        for group in self._adamw.param_groups:
+            group["lr"] = self.rate
+        self._step_adamw(finite=scalar)  # changes nothing, but makes its state
+        self.replayed_update: Callable[[], None] | None = None
 
     def step(self, rate: float) -> Tensor:
         """Returns the gradients' norm before clipping, which is not finite for a skipped step."""
-        gradients = [p.grad for p in self._parameters if p.grad is not None]
-        norm: Tensor = nn.utils.get_total_norm(gradients) / self.loss_scale
-        finite = norm.isfinite().float()
-        clipping = (self._clip_norm / norm).clamp(max=1) if self._clip_norm else 1
-        torch._foreach_mul_(gradients, clipping / self.loss_scale)
-        for group in self._adamw.param_groups:
-            group["lr"] = rate
-        # The fused kernel's switch for skipping a step, as torch's GradScaler sets it.
-        self._adamw.found_inf = 1 - finite  # type: ignore[attr-defined]
-        self._adamw.step()
-        self._muon.step(rate * MUON_RATE_FACTOR, finite)
-        self.skipped_in_a_row = (self.skipped_in_a_row + 1) * (1 - finite)
-        if self._scale_loss:
-            self._taken_in_a_row = (self._taken_in_a_row + 1) * finite
-            grown = torch.where(self._taken_in_a_row % FP16_GROWTH_STEPS == 0, 2.0, 1.0)
-            self.loss_scale = self.loss_scale * torch.where(finite.bool(), grown, 0.5)
+        self.rate.fill_(rate)
+        norm = self.scaled_norm.copy_(self._exchange.norm()) / self.loss_scale
+        (self.replayed_update or self.update)()
+        self._exchange.share_weights()
         return norm
+
+    def update(self) -> None:
+        """This process's part of a step, at `rate`, for gradients whose norm is `scaled_norm`."""
+        finite = self.scaled_norm.isfinite().float()
+        factor = self.loss_scale.reciprocal()
+        if self._clip_norm:
+            factor = factor.minimum(self._clip_norm / self.scaled_norm)
+        torch._foreach_mul_(self._exchange.own_gradients, factor)
+        self._step_adamw(finite)
+        self.muon.step(self.rate * MUON_RATE_FACTOR, finite)
+        self.skipped_in_a_row.add_(1).mul_(1 - finite)
+        if self._scale_loss:
+            self._taken_in_a_row.add_(1).mul_(finite)
+            grown = torch.where(self._taken_in_a_row % FP16_GROWTH_STEPS == 0, 2.0, 1.0)
+            self.loss_scale.mul_(torch.where(finite.bool(), grown, 0.5))
+
+    def rehearse(self) -> None:
+        """Use all the memory that an update does, and change no weight or state."""
+        skipped = torch.zeros_like(self.rate)
+        self.muon.step(skipped, finite=skipped)
+
+    def tensors(self) -> list[Tensor]:
+        """Everything that `update` changes."""
+        return [
+            *(parameter.detach() for parameter in self._parameters),
+            *self._exchange.own_gradients,
+            *(tensor for state in self._adamw.state.values() for tensor in state.values()),
+            *(stack.momentum for stack in self.muon.stacks),
+            *(self.loss_scale, self.skipped_in_a_row, self._taken_in_a_row),
+        ]
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "adamw": self._adamw.state_dict(),
-            "muon": self._muon.state_dict(),
+            "muon": self.muon.state_dict(self._exchange.team),
             "loss_scale": self.loss_scale if self._scale_loss else None,
             "taken_in_a_row": self._taken_in_a_row,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._adamw.load_state_dict(state["adamw"])
-        self._muon.load_state_dict(state["muon"])
+        for index, tensors in self._adamw.state_dict()["state"].items():
+            for name, tensor in tensors.items():
+                tensor.copy_(state["adamw"]["state"][index][name])
+        self.muon.load_state_dict(state["muon"])
         # A run may resume on another card, in another precision.
         if self._scale_loss and state["loss_scale"] is not None:
             self.loss_scale.copy_(state["loss_scale"])
             self._taken_in_a_row.copy_(state["taken_in_a_row"])
+
+    def _step_adamw(self, finite: Tensor) -> None:
+        # The fused kernel's switch for skipping a step, as torch's GradScaler sets it.
+        self._adamw.found_inf = 1 - finite  # type: ignore[attr-defined]
+        self._adamw.step()

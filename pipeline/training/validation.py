@@ -1,5 +1,6 @@
 """Scoring the model on held-out text during training."""
 
+import logging
 import math
 from collections.abc import Sequence
 
@@ -7,15 +8,21 @@ import numpy as np
 import torch
 
 from pipeline.dataset import Ids
+from pipeline.decoding.length import choose_exponent
 from pipeline.decoding.torch_engine import TorchEngine
-from pipeline.evaluation.scores import corpus_bleu
+from pipeline.device.precision import autocast, decoding_precision
+from pipeline.evaluation.scores import corpus_bleu, length_ratio
 from pipeline.model.config import ModelInfo
 from pipeline.model.transformer import Transformer
 from pipeline.tokenizer import Tokenizer
-from pipeline.training.gradients import Objective
-from pipeline.training.loader import Batch, collate
+from pipeline.training.backward import summed_loss
+from pipeline.training.micro_batch import Pairs, collate, receive
 from pipeline.training.parallel.team import Team
 from pipeline.translation.text_translation import TextTranslation
+
+log = logging.getLogger(__name__)
+
+BEAM = 5
 
 
 class Validation:
@@ -29,11 +36,12 @@ class Validation:
         sources: Sequence[str],
         references: Sequence[Sequence[str]],
         team: Team,
+        precision: str = "auto",
     ) -> None:
         self._model, self._team, self._target = model, team, info.target
-        self._translation = TextTranslation(
-            TorchEngine(model, tokenizer.unknown_id), tokenizer, info
-        )
+        self._precision = decoding_precision(model.device, precision)
+        engine = TorchEngine(model, tokenizer.unknown_id, precision)
+        self._translation = TextTranslation(engine, tokenizer, info)
         share = slice(team.rank, None, team.size)
         self._sources, self._references = sources[share], references
         sides = (
@@ -49,25 +57,40 @@ class Validation:
         self._model.eval()
         total, tokens = np.sum(self._team.gather(self._summed_loss(micro_batch_tokens)), axis=0)
         loss = float(total / tokens)
-        bleu = self._bleu() if math.isfinite(loss) else 0.0
+        finite = math.isfinite(loss)
+        bleu = corpus_bleu(self._translate(1), self._references, self._target) if finite else 0.0
         self._model.train()
         return bleu, loss
 
-    def _bleu(self) -> float:
+    def choose_length_exponent(self) -> float:
+        """The one that makes beam search's translations as long as the references."""
+        self._model.eval()
+
+        def ratio(exponent: float) -> float:
+            self._translation.engine.length_exponent = exponent
+            return length_ratio(self._translate(BEAM), self._references, self._target)
+
+        exponent = choose_exponent(ratio)
+        log.info("Beam search will use a length exponent of %g.", exponent)
+        return exponent
+
+    def _translate(self, beam: int) -> list[str]:
         hypotheses = [""] * len(self._references[0])
-        for rank, share in enumerate(self._team.gather(self._translation.texts(self._sources, 1))):
+        for rank, share in enumerate(
+            self._team.gather(self._translation.texts(self._sources, beam))
+        ):
             hypotheses[rank :: self._team.size] = share
-        return corpus_bleu(hypotheses, self._references, self._target)
+        return hypotheses
 
     @torch.no_grad()
     def _summed_loss(self, micro_batch_tokens: int) -> tuple[float, int]:
         model, total, done = self._model, 0.0, 0
-        objective = Objective(model, smoothing=0.0)
         while done < len(self._pairs):
             rows = max(1, micro_batch_tokens // max(map(len, self._pairs[done])))
             source, target = map(_end_to_end, zip(*self._pairs[done : done + rows], strict=True))
-            parcel = collate(source, target, model.config.start_id, model.device)
-            total += objective(Batch.receive(parcel)).item()
+            batch = receive(collate(Pairs(source, target), model.config.start_id, model.device))
+            with autocast(model.device, self._precision):
+                total += summed_loss(model, batch, [model.encode(batch.source)]).item()
             done += rows
         return total, sum(len(target) for _, target in self._pairs)
 

@@ -53,5 +53,5 @@ def run_examples(folder: Path, model: TextTranslation) -> tuple[list[Outcome], b
 
 def _translate(model: TextTranslation, source: str) -> str:
     """Alone, greedily and with no handling of text, as the export's own verify.py does."""
-    (ids,) = model.engine.translate(model.tokenizer.encode([source]), beam=1)
-    return model.tokenizer.decode(ids)
+    (best,) = model.engine.translate(model.tokenizer.encode([source]), beam=1)
+    return model.tokenizer.decode(best.ids)

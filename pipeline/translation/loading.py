@@ -10,7 +10,10 @@ from pipeline.tokenizer import Tokenizer
 from pipeline.translation.text_translation import TextTranslation
 
 
-def open_model(folder: Path, device: str = "auto", threads: int | None = None) -> TextTranslation:
+def open_model(
+    folder: Path, device: str = "auto", threads: int | None = None, precision: str = "auto"
+) -> TextTranslation:
+    """`precision` applies to a trained model on CUDA."""
     info, tokenizer = ModelInfo.load(folder), Tokenizer.load(folder)
     tokenizer.require_size(info.config.vocab_size, str(folder))
     cores = threads or usable_cores()
@@ -30,5 +33,6 @@ def open_model(folder: Path, device: str = "auto", threads: int | None = None) -
         from pipeline.model.files import load_model
 
         chosen = select_device(device, threads)
-        engine = TorchEngine(load_model(folder).to(chosen), tokenizer.unknown_id)
+        engine = TorchEngine(load_model(folder).to(chosen), tokenizer.unknown_id, precision)
+    engine.length_exponent = info.length_exponent
     return TextTranslation(engine, tokenizer, info)

@@ -101,12 +101,12 @@ class TextTranslation:
         glossary, tokenizer, room = self.glossary, self.tokenizer, self.info.config.max_positions
         if glossary is None:
             outputs = self.engine.translate([ids for _, ids in pieces], beam)
-            return [_printable(tokenizer.decode(ids)) for ids in outputs]
+            return [_printable(tokenizer.decode(best.ids)) for best in outputs]
         hinted = [glossary.hint(_whole_characters(t), ids, tokenizer, room) for t, ids in pieces]
         outputs = self.engine.translate([source.ids for source in hinted], beam)
         return [
-            _printable(glossary.fill_in(ids, source.terms, tokenizer, text))
-            for ids, source, (text, _) in zip(outputs, hinted, pieces, strict=True)
+            _printable(glossary.fill_in(best.ids, source.terms, tokenizer, text))
+            for best, source, (text, _) in zip(outputs, hinted, pieces, strict=True)
         ]
 
     def _encode(self, texts: list[str]) -> list[list[int]]:

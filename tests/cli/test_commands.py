@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -58,6 +59,9 @@ def test_corpus_prints_pairs_and_counts(tmp_path):
 def test_doctor():
     found = json.loads(nmtflow("doctor", "--json", env={"CUDA_VISIBLE_DEVICES": ""}).stdout)
     assert found["devices"][-1]["gflops"] > 0
+    assert found["devices"][-1]["step"] == ("fast" if shutil.which("g++") else "plain")
+    without_compiler = nmtflow("doctor", env={"CXX": "no-such-compiler"}).stdout
+    assert "step: plain, because the C++ compiler no-such-compiler is not" in without_compiler
     assert "CPU build" in found["missing"]["cuda"] or found["versions"]["cuda"] != "none"
 
 

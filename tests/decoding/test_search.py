@@ -1,18 +1,17 @@
 import copy
 from itertools import product
 
-import numpy as np
 import pytest
 import torch
 
-from pipeline.decoding.search import beam_search, greedy_search
+from pipeline.decoding.search import Rules, search
 from pipeline.decoding.torch_engine import TorchDecoding, TorchEngine
 from pipeline.errors import UserError
 from pipeline.model.packing import pack_sentences
-from tests.support.models import END, START, random_sentences, small_trainer
+from tests.support.models import END, START, assert_same_hypotheses, random_sentences, small_trainer
 
 SOURCES = [[*ids, END] for ids in random_sentences(12)]
-LIMITS = np.array([12, 3] * 6)
+LIMITS = [12, 3] * 6
 
 
 def no_empty_output(position):
@@ -44,22 +43,34 @@ def uncached_score(model, source, ids, limit):
     return log_probabilities[range(len(labels)), labels].mean().item()
 
 
+def searched(model, beam, exponent=1.0, sources=SOURCES, limits=LIMITS, steps_between_waits=1):
+    decoding = TorchDecoding(model, sources, no_empty_output, beam * max(limits))
+    decoding.steps_between_waits = steps_between_waits
+    return search(decoding, limits, Rules(START, END, beam, exponent))
+
+
 def test_greedy_equals_uncached_decoding(model):
-    outputs = greedy_search(TorchDecoding(model, SOURCES, no_empty_output), LIMITS, START, END)
+    outputs = [best.ids for best in searched(model, 1)]
     assert {len(ids) == limit for ids, limit in zip(outputs, LIMITS, strict=True)} == {True, False}
     for source, limit, output in zip(SOURCES, LIMITS, outputs, strict=True):
         choices = uncached_log_probabilities(model, source, output).argmax(1).tolist()
         assert choices[:limit] == [*output, END][:limit]
 
 
-def test_beam_1_equals_greedy(model):
-    greedy = greedy_search(TorchDecoding(model, SOURCES, no_empty_output), LIMITS, START, END)
-    beam = beam_search(TorchDecoding(model, SOURCES, no_empty_output), LIMITS, START, END, 1)
-    assert [best.ids for best in beam] == greedy
+@pytest.mark.parametrize("beam", [1, 4])
+def test_waiting_seldom_as_on_a_gpu_changes_nothing(model, beam):
+    assert_same_hypotheses(searched(model, beam, steps_between_waits=8), searched(model, beam))
 
 
-def test_beam_scores_agree_with_scoring(model):
-    found = beam_search(TorchDecoding(model, SOURCES, no_empty_output), LIMITS, START, END, 4)
+def test_a_higher_length_exponent_gives_longer_translations(model):
+    short, long = ([best.length for best in searched(model, 4, power)] for power in (0.5, 2.0))
+    assert all(a <= b for a, b in zip(short, long, strict=True))
+    assert short != long
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+def test_scores_agree_with_scoring(model, beam):
+    found = searched(model, beam)
     for source, limit, best in zip(SOURCES, LIMITS, found, strict=True):
         assert best.score == pytest.approx(uncached_score(model, source, best.ids, limit), abs=1e-4)
 
@@ -68,16 +79,15 @@ def test_a_wide_beam_finds_the_best_of_all_short_outputs(model):
     words = [token for token in range(40) if token != END]
     everything = [[a] for a in words] + [list(pair) for pair in product(words, words)]
     best = max(everything, key=lambda ids: uncached_score(model, SOURCES[0], ids, 2))
-    (found,) = beam_search(
-        TorchDecoding(model, SOURCES[:1], no_empty_output), np.array([2]), START, END, 39
-    )
+    (found,) = searched(model, 39, sources=SOURCES[:1], limits=[2])
     assert found.ids == best
 
 
 @pytest.mark.parametrize("beam", [1, 5])
 def test_batched_equals_single(model, beam):
     engine, sources = TorchEngine(model, 0), random_sentences(12)
-    assert engine.translate(sources, beam) == [engine.translate([ids], beam)[0] for ids in sources]
+    alone = [engine.translate([ids], beam)[0] for ids in sources]
+    assert_same_hypotheses(engine.translate(sources, beam), alone)
 
 
 def test_running_out_of_memory_splits_the_batch(model):
@@ -88,7 +98,7 @@ def test_running_out_of_memory_splits_the_batch(model):
         torch.empty(1 << 60 if len(output) > room[0] else 1, dtype=torch.uint8)
 
     model.encoder.norm.register_forward_hook(allocate)
-    assert engine.translate(sources, 3) == expected
+    assert_same_hypotheses(engine.translate(sources, 3), expected)
     room[0] = 1
     with pytest.raises(UserError, match="Lower the beam"):
         engine.translate(sources, 3)

@@ -2,14 +2,16 @@
 
 import sys
 
-import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from pipeline.decoding.search import Rules, search
 from pipeline.decoding.torch_engine import TorchDecoding
 from pipeline.model.packing import Packed
+from pipeline.training.capacity import Capacity
+from pipeline.training.fast_step import FastStep
 from tests.support.models import first_plan, reversal_dataset, small_model, small_trainer
 
 
@@ -32,13 +34,34 @@ def training_step(folder):
         return trainer.step(plan, trainer.gradients.prepare(plan))[0]
 
 
+@torch.no_grad()
 def decoding_step(_):
-    model = small_model().to("meta")
-    with OneDevice():
-        decoding = TorchDecoding(model, [[5, 6, 2], [7, 2]], lambda _: [0, 1])
-        decoding.log_probabilities(np.array([1, 1]), 0)
-        decoding.keep(np.array([1, 1, 1]), np.array([1]))
-        return decoding.log_probabilities(np.array([4, 5, 6]), 1)
+    """A search goes as far as its first wait, which a GPU's makes after eight steps."""
+    decoding = TorchDecoding(small_model().to("meta"), [[5, 6, 2], [7, 2]], lambda _: [0, 1], 64)
+    step, scores = decoding.step, []
+    decoding.step = lambda *arguments: scores.append(found := step(*arguments)) or found
+    with OneDevice(), pytest.raises(NotImplementedError, match="copy out of meta"):
+        search(decoding, [16, 16], Rules(1, 2, beam=3))
+    assert len(scores) == 8
+    return scores[-1][0]
+
+
+def fast_step(folder):
+    """Through flash attention's own shape rules, traced whole as it is for a GPU."""
+    trainer, _ = small_trainer(folder, small_model(dropout=0.1).to("meta").train())
+    gradients, plan = trainer.gradients, first_plan(reversal_dataset(folder))
+    capacity = Capacity((224, 224), 64, 0, longest=9)
+    (pairs,) = gradients.cut(capacity, plan.rows, None)
+    example = capacity.collate(pairs, 1, torch.device("meta"))
+    gradients.fast_step = FastStep(gradients.backward, capacity, example, None)
+    graphs = []
+    torch.compiler.reset()
+    with torch.compiler.set_stance(
+        force_backend=lambda graph, _, **__: graphs.append(graph) or graph
+    ):
+        loss, _ = trainer.step(plan, gradients.prepare(plan))
+    assert ["varlen_attn" in graph.code for graph in graphs] == [True, True, False]
+    return loss
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +70,7 @@ def fused_adamw_on_meta(monkeypatch):
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", id)
 
 
-@pytest.mark.parametrize("step", [training_step, decoding_step])
+@pytest.mark.parametrize("step", [training_step, fast_step, decoding_step])
 def test_every_tensor_is_on_the_models_device(step, tmp_path):
     assert step(tmp_path).is_meta
 

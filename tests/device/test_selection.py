@@ -3,7 +3,7 @@ import torch
 
 from pipeline.device.monitor import SUSTAINED_SAMPLES, find_problems
 from pipeline.device.precision import select_precision
-from pipeline.device.selection import explain_missing_cuda, select_device
+from pipeline.device.selection import explain_missing_cuda, find_device, select_device
 from pipeline.errors import UserError
 
 
@@ -42,3 +42,35 @@ def test_a_gpu_that_stays_idle_or_hot_is_reported_with_its_likely_cause():
     assert "waits for batches 40%" in find_problems(samples(50, 60), 0.4)["idle"]
     assert "train.batch_tokens" in find_problems(samples(50, 60), 0)["idle"]
     assert "86 °C" in find_problems(samples(95, 86), 0)["heat"]
+
+
+@pytest.fixture
+def four_gpus(monkeypatch):
+    """Stands in for the driver. Returns the GPUs that have been opened."""
+    opened = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch.cuda, "set_device", opened.append)
+    yield opened
+    torch.backends.cuda.enable_cudnn_sdp(True)
+
+
+def test_a_rank_opens_its_own_gpu_alone_and_the_launcher_none(four_gpus, monkeypatch):
+    monkeypatch.setattr(torch, "ones", lambda *_, device: torch.zeros(1))
+    assert find_device("auto", local_rank=3) == torch.device("cuda:3")
+    with pytest.raises(UserError, match="sees 4 GPU"):
+        find_device("cuda:1", local_rank=3)
+    assert four_gpus == []
+    assert [select_device("cuda:1", local_rank=2)] == four_gpus == [torch.device("cuda:3")]
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_a_card_without_kernels_names_the_wheel(four_gpus, monkeypatch, caplog):
+    def launch(*_, device):
+        raise torch.AcceleratorError("CUDA error: no kernel image is available for execution")
+
+    monkeypatch.setattr(torch, "ones", launch)
+    with pytest.raises(UserError, match="cu126"):
+        select_device("cuda")
+    assert select_device("auto").type == "cpu"
+    assert "cu126" in caplog.text

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -8,12 +10,18 @@ from pipeline.export import shortlist
 from pipeline.export.check import check_bleu
 from pipeline.export.ctranslate2_format import write_ctranslate2
 from pipeline.model.config import ModelInfo
+from pipeline.model.files import load_model
 from pipeline.project.settings import load_params
 from pipeline.stages import export
 from pipeline.stages.context import Stage
 from pipeline.tokenizer import Tokenizer
 from pipeline.translation.loading import open_model
-from tests.support.models import random_sentences, small_model
+from tests.support.models import (
+    assert_same_hypotheses,
+    random_sentences,
+    small_model,
+    translated_ids,
+)
 
 
 @pytest.mark.parametrize(("kind", "complaint"), [("float32", "faulty"), ("int8", "INT8 export")])
@@ -45,8 +53,26 @@ def test_post_norm_models_with_biases_export_too(finished, tmp_path):
         tmp_path, model, tokenizer, ModelInfo("torch", "en", "de", 32, model.config), "float32"
     )
     sources = random_sentences(10)
-    expected = TorchEngine(model, tokenizer.unknown_id).translate(sources, 1)
-    assert open_model(tmp_path, "cpu").engine.translate(sources, 1) == expected
+    expected = translated_ids(TorchEngine(model, tokenizer.unknown_id), sources, 1)
+    assert translated_ids(open_model(tmp_path, "cpu").engine, sources, 1) == expected
+
+
+def test_an_export_ranks_by_the_models_length_exponent_and_gives_its_scores(finished, tmp_path):
+    folder, sources = finished / "artifacts/model", random_sentences(40)
+    trained, lengths = open_model(folder, "cpu"), []
+    assert trained.engine.length_exponent == trained.info.length_exponent
+    for exponent in (0.5, 2.0):
+        info = replace(trained.info, length_exponent=exponent)
+        write_ctranslate2(tmp_path, load_model(folder), trained.tokenizer, info, "float32")
+        trained.engine.length_exponent = exponent
+        found = open_model(tmp_path, "cpu").engine.translate(sources, 4)
+        pairs = zip(found, trained.engine.translate(sources, 4), strict=True)
+        # CTranslate2 keeps a slightly different beam once a hypothesis has finished.
+        alike = [pair for pair in pairs if pair[0].ids == pair[1].ids]
+        assert len(alike) >= 36
+        assert_same_hypotheses(*zip(*alike, strict=True))
+        lengths.append(sum(best.length for best in found))
+    assert lengths[0] < lengths[1]
 
 
 def test_the_shortlist_finds_each_pieces_translation(tmp_path, monkeypatch):

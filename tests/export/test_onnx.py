@@ -7,7 +7,7 @@ import pytest
 
 from pipeline import Translator, UserError
 from pipeline.translation.loading import open_model
-from tests.support.models import random_sentences
+from tests.support.models import assert_same_hypotheses, random_sentences
 from tests.support.projects import run, stages_run
 
 
@@ -22,7 +22,7 @@ def test_onnx_is_an_engine_like_the_others(project):
     trained, onnx = (open_model(f, "cpu").engine for f in (project / "artifacts/model", exact))
     for sentences, longest, beam in ((1, 2, 1), (1, 30, 4), (2, 2, 2), (11, 20, 1), (11, 20, 5)):
         sources = random_sentences(sentences, longest)
-        assert onnx.translate(sources, beam) == trained.translate(sources, beam)
+        assert_same_hypotheses(onnx.translate(sources, beam), trained.translate(sources, beam))
 
     assert "Passed" in project.nmtflow("verify", "--model", small).stdout
     program = f"import sys, pipeline; pipeline.Translator({str(small)!r}).translate(['A dog.'])\n"

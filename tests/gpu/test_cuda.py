@@ -6,7 +6,9 @@ import torch
 from pipeline.decoding.torch_engine import TorchEngine
 from pipeline.device.monitor import Monitor
 from pipeline.device.precision import usable_precisions
+from pipeline.training.capacity import Capacity
 from pipeline.training.config import RuntimeConfig
+from pipeline.training.fast_step import why_unavailable
 from tests.support.models import (
     first_plan,
     gradients_of,
@@ -14,16 +16,18 @@ from tests.support.models import (
     reversal_dataset,
     small_model,
     small_trainer,
+    translated_ids,
 )
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")]
+GPU = torch.device("cuda", 0)
 
 
 @pytest.fixture(params=["bf16", "fp16"])
 def half_precision(request):
     if request.param not in usable_precisions(torch.device("cuda")):
         pytest.skip(f"this GPU has no {request.param}")
-    return RuntimeConfig(request.param)
+    return RuntimeConfig(request.param, compile=False)
 
 
 @pytest.fixture
@@ -42,7 +46,7 @@ def test_learns_in_half_precision(tmp_path, half_precision):
     settings = {"max_steps": 350, "warmup_steps": 20}
     small_trainer(tmp_path, model, half_precision, dataset=dataset, **settings)[0].run()
     sources = random_sentences(50, longest=6, seed=99)
-    outputs = TorchEngine(model.eval(), 0).translate(sources, beam=4)
+    outputs = translated_ids(TorchEngine(model.eval(), 0), sources, beam=4)
     assert sum(out == ids[::-1] for out, ids in zip(outputs, sources, strict=True)) >= 45
 
 
@@ -63,17 +67,47 @@ def test_agrees_with_the_cpu(tmp_path):
     models = small_model(), small_model().cuda()
     gradients = [gradients_of(small_trainer(tmp_path, model)[0], plan) for model in models]
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-5)
-    on_cpu, on_gpu = (TorchEngine(model, 0).translate(sources, beam=3) for model in models)
+    on_cpu, on_gpu = (translated_ids(TorchEngine(model, 0, "fp32"), sources, 3) for model in models)
     assert on_cpu == on_gpu
 
 
-def test_compiled_agrees_with_plain(tmp_path):
-    plan = first_plan(reversal_dataset(tmp_path))
-    trainers = [
-        small_trainer(tmp_path, small_model().cuda(), RuntimeConfig(compile=on))[0]
-        for on in (False, True)
-    ]
-    torch.testing.assert_close(*(gradients_of(t, plan) for t in trainers), rtol=1e-3, atol=1e-5)
+def fast_trainer(folder, precision):
+    """With the shapes of every other test here, so that it compiles once for each precision."""
+    if reason := why_unavailable(GPU, precision):
+        pytest.skip(reason)
+    torch.compiler.reset()
+    dataset, model = reversal_dataset(folder, [(3000, 1)], longest=6), small_model(0.1).to(GPU)
+    runtime, settings = (
+        RuntimeConfig(precision, compile=True),
+        {"max_steps": 350, "warmup_steps": 20},
+    )
+    return small_trainer(folder, model, runtime, dataset=dataset, **settings)[0], first_plan(
+        dataset
+    )
+
+
+def test_the_fast_step_passes_its_guard_learns_and_never_waits(tmp_path, half_precision, caplog):
+    trainer, plan = fast_trainer(tmp_path, half_precision.precision)
+    trainer.start()
+    assert trainer.gradients.fast_step and trainer.optimizer.replayed_update, caplog.text
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        trainer.step(plan, trainer.gradients.prepare(plan))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert trainer.run()
+    sources = random_sentences(50, longest=6, seed=99)
+    outputs = translated_ids(TorchEngine(trainer.model.eval(), 0), sources, beam=4)
+    assert sum(out == ids[::-1] for out, ids in zip(outputs, sources, strict=True)) >= 45
+
+
+def test_a_failed_capture_leaves_the_plain_step_working(tmp_path, monkeypatch, caplog):
+    trainer, plan = fast_trainer(tmp_path, "bf16")
+    batch = Capacity.batch
+    monkeypatch.setattr(Capacity, "batch", lambda self, x: (x[0].sum().item(), batch(self, x))[1])
+    trainer.start()
+    assert "Taking the plain step: the fast one failed" in caplog.text
+    assert trainer.step(plan, trainer.gradients.prepare(plan))[0].isfinite()
 
 
 def test_training_survives_real_out_of_memory(tmp_path, cap_memory, caplog):
@@ -90,11 +124,11 @@ def test_training_survives_real_out_of_memory(tmp_path, cap_memory, caplog):
 
 
 def test_translation_survives_real_out_of_memory(cap_memory, caplog):
-    engine = TorchEngine(small_model(feed_forward=16384).cuda(), 0)
+    engine = TorchEngine(small_model(feed_forward=16384).cuda(), 0, "fp32")
     sources = random_sentences(2000, longest=20)
-    expected = engine.translate(sources, beam=1)
+    expected = translated_ids(engine, sources, beam=1)
     cap_memory(200)
-    outputs = engine.translate(sources, beam=1)
+    outputs = translated_ids(engine, sources, beam=1)
     assert sum(a == b for a, b in zip(outputs, expected, strict=True)) >= 1980
     assert "Out of memory" in caplog.text
 

@@ -5,11 +5,12 @@ import pytest
 import torch
 
 from pipeline.errors import UserError
+from pipeline.model.cache import KVCache
 from pipeline.model.config import CONFIG_FILE, SHAPES, ModelConfig
 from pipeline.model.dropout import Dropout
 from pipeline.model.files import load_model
 from pipeline.model.packing import pack, pack_sentences
-from pipeline.model.transformer import KVCache, Transformer
+from pipeline.model.transformer import Transformer
 from tests.support.models import random_sentences, small_model
 
 OPUS_STYLE = {"pre_norm": False, "biases": True, "activation": "swish"}
@@ -20,10 +21,12 @@ def test_cached_decoding_equals_uncached(style):
     model, source = small_model(**style), pack_sentences(random_sentences(5))
     target = torch.randint(3, 40, (5, 7))
     whole = model(source, pack_sentences(target.tolist())).view(5, 7, -1)
-    caches = [KVCache(memory) for memory in model.encode(source)]
-    for position in range(7):
-        state = model.step(target[:, position], torch.tensor([position]), caches, source.key_mask())
-        torch.testing.assert_close(state, whole[:, position])
+    with torch.no_grad():
+        cache = KVCache(model.remember(source), source.key_mask(), slots=7)
+        for position in range(7):
+            state = model.step(target[:, position], torch.tensor([position]), cache.advance())
+            torch.testing.assert_close(state, whole[:, position])
+            cache.keep(torch.arange(5), None)
 
 
 def test_training_on_a_cpu_attends_as_the_fused_kernel_does():
@@ -65,6 +68,8 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     dropped = Dropout(0.3)(torch.ones(1001, 333))
     assert (dropped == 0).float().mean().item() == pytest.approx(0.3, abs=0.005)
     assert dropped.mean().item() == pytest.approx(1, abs=0.005)
+    neighbours = (dropped[:-1] == 0) & (dropped[1:] == 0)
+    assert neighbours.float().mean().item() == pytest.approx(0.3**2, abs=0.005)
 
 
 def test_a_newer_format_is_refused(tmp_path):

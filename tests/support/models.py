@@ -52,7 +52,7 @@ def small_trainer(
         model or small_model(config.dropout),
         dataset or reversal_dataset(folder / "dataset"),
         config,
-        runtime or RuntimeConfig(),
+        runtime or RuntimeConfig(compile=False),
         validate or (lambda _: (float(trainer.progress.step), 1.0)),
         Checkpoints(folder / "checkpoints"),
         [recorder],
@@ -69,19 +69,30 @@ def same_weights(a, b):
     return all(torch.equal(x, y) for x, y in zip(a.parameters(), b.parameters(), strict=True))
 
 
+def translated_ids(engine, sources, beam):
+    return [best.ids for best in engine.translate(sources, beam)]
+
+
+def assert_same_hypotheses(found, expected):
+    assert [(h.ids, h.length) for h in found] == [(h.ids, h.length) for h in expected]
+    torch.testing.assert_close(
+        *([h.score for h in hs] for hs in (found, expected)), rtol=0, atol=1e-3
+    )
+
+
 def limit_memory(model, tokens):
     """The real allocator refuses, halfway through the backward pass of any larger batch."""
 
     def after_forward(_, arguments, output):
-        if arguments[1].mask.sum() > tokens:
+        source = arguments[1]
+        if (source.mask.sum() if hasattr(source, "mask") else len(source.tokens)) > tokens:
             output.register_hook(lambda _: torch.empty(1 << 60, dtype=torch.uint8))
 
     model.encoder.layers[-1].register_forward_hook(after_forward)
 
 
 def gradients_of(trainer, plan):
-    trainer.optimizer.zero_grad()
     trainer.gradients.accumulate(
         plan, trainer.gradients.prepare(plan), trainer.optimizer.loss_scale
     )
-    return [parameter.grad.cpu() for parameter in trainer.model.parameters()]
+    return [parameter.grad.cpu().clone() for parameter in trainer.model.parameters()]

@@ -22,6 +22,7 @@ SMALL_SETTINGS = (
     "train.validate_every=100",
     "export.max_bleu_drop=9",
     "runtime.device=cpu",
+    "runtime.compile=false",  # or each endless run would compile first
 )
 
 

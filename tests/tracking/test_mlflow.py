@@ -9,6 +9,7 @@ def test_a_training_is_one_run_with_its_settings_curves_and_scores(finished):
     assert run.info.status == "FINISHED"
     assert (run.data.params["train.max_steps"], run.data.params["model.width"]) == ("200", "64")
     assert {"device_name", "precision", "torch", "cuda", "signature"} <= run.data.tags.keys()
+    assert run.data.tags["step"] == finished.metrics("train")["step"] == "plain"
     assert run.data.metrics["bleu"] == finished.metrics("evaluate")["bleu"]
     assert {"epoch_seconds", "inference_batch_seconds", "export_bleu"} <= run.data.metrics.keys()
     for name in (

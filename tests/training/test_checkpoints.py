@@ -1,5 +1,6 @@
 import signal
 import sys
+import threading
 
 import pytest
 import torch
@@ -14,7 +15,9 @@ from pipeline.training.checkpoints import Checkpoints
 signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[2]))
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-Checkpoints(pathlib.Path(sys.argv[1])).save(4, {"step": 4, "weights": torch.ones(50_000)})
+checkpoints = Checkpoints(pathlib.Path(sys.argv[1]))
+checkpoints.save(4, {"step": 4, "weights": torch.ones(50_000)})
+checkpoints.wait()
 """
 
 
@@ -23,6 +26,7 @@ def checkpoints(tmp_path):
     checkpoints = Checkpoints(tmp_path)
     for step in (1, 2, 3):
         checkpoints.save(step, {"step": step, "weights": torch.ones(50_000)})
+    checkpoints.wait()
     return checkpoints
 
 
@@ -34,6 +38,7 @@ def test_a_full_disk_or_a_kill_in_a_save_leaves_the_last_one(checkpoints, handle
     assert ("Could not save step 4" in done.stderr) == (status == 0)
     assert checkpoints.load_newest()["step"] == 3
     checkpoints.save(5, {"step": 5})
+    checkpoints.wait()
     names = sorted(path.name for path in checkpoints.folder.iterdir())
     assert names == ["step-000000003.pt", "step-000000005.pt"]
 
@@ -46,3 +51,14 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(checkpoints, damage, 
     newest.write_bytes(damage(newest.read_bytes()))
     assert checkpoints.load_newest()["step"] == 2
     assert "damaged" in caplog.text
+
+
+def test_training_goes_on_during_a_save_and_cannot_change_it(tmp_path, monkeypatch):
+    disk_is_ready, weights = threading.Event(), torch.ones(5)
+    monkeypatch.setattr("os.fsync", lambda _: disk_is_ready.wait(60))
+    checkpoints = Checkpoints(tmp_path)
+    checkpoints.save(1, {"weights": weights})
+    weights += 1
+    assert not list(tmp_path.glob("step-*"))
+    disk_is_ready.set()
+    assert checkpoints.load_newest()["weights"].tolist() == [1] * 5

@@ -1,7 +1,9 @@
 import pytest
 import torch
 
+from pipeline.device.memory import is_out_of_memory
 from pipeline.errors import UserError
+from pipeline.training import muon
 from pipeline.training.config import RuntimeConfig
 from tests.support.models import (
     first_plan,
@@ -34,7 +36,7 @@ def test_a_sampled_softmax_does_not_depend_on_the_split(tmp_path):
 
 def test_micro_batches_give_the_gradient_of_the_whole(tmp_path, plan, whole):
     trainer, _ = small_trainer(tmp_path, runtime=RuntimeConfig(micro_batch_tokens=30), dropout=0)
-    assert len(trainer.gradients.prepare(plan)) > 5
+    assert len(trainer.gradients.prepare(plan).parcels) > 5
     torch.testing.assert_close(gradients_of(trainer, plan), whole)
 
 
@@ -48,9 +50,9 @@ def test_running_out_of_memory_drops_no_data(tmp_path, plan, whole, caplog):
 def test_the_worst_batch_is_tried_before_training(tmp_path):
     trainer, _ = small_trainer(tmp_path)
     limit_memory(trainer.model, 120)
-    trainer.gradients.fit_micro_batch()
+    trainer.gradients.fit_micro_batch(trainer.optimizer.rehearse)
     assert 60 < trainer.gradients.micro_batch_tokens < 130
-    assert all(parameter.grad is None for parameter in trainer.model.parameters())
+    assert not any(parameter.grad.any() for parameter in trainer.model.parameters())
 
 
 def test_a_sentence_that_cannot_fit_names_the_settings(tmp_path, plan):
@@ -68,16 +70,20 @@ def test_other_errors_are_not_taken_for_lack_of_memory(tmp_path, plan):
         gradients_of(trainer, plan)
 
 
-def test_compiled_layers_and_loss_give_the_same_gradient(tmp_path, plan, whole):
-    trainer, _ = small_trainer(tmp_path, runtime=RuntimeConfig(compile=True), dropout=0)
-    graphs = []
+def test_the_update_is_tried_before_training_too(tmp_path, monkeypatch):
+    trainer, _ = small_trainer(tmp_path)
+    monkeypatch.setattr(muon, "orthogonalize", lambda *_: torch.empty(1 << 60, dtype=torch.uint8))
+    with pytest.raises(UserError, match=r"model.size"):
+        trainer.start()
 
-    def traced_only(graph, _):  # generating C++ would take minutes, and need a compiler
-        graphs.append(graph)
-        return graph
 
-    with torch.compiler.set_stance(force_backend=traced_only):
-        torch.testing.assert_close(gradients_of(trainer, plan), whole)
-        trainer.optimizer.zero_grad()
-        gradients_of(trainer, first_plan(reversal_dataset(tmp_path), 90))
-    assert len(graphs) == 3, "an encoder layer, a decoder layer and the loss, whatever the shapes"
+@pytest.mark.parametrize(
+    "message",
+    [
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "CUDA error: out of memory",
+    ],
+)
+def test_cudas_other_refusals_count_as_lack_of_memory(message):
+    assert is_out_of_memory(torch.AcceleratorError(message))
+    assert not is_out_of_memory(torch.AcceleratorError("CUDA error: an illegal memory access"))

@@ -17,6 +17,7 @@ from tests.support.models import (
     reversal_dataset,
     same_weights,
     small_trainer,
+    translated_ids,
 )
 
 
@@ -34,7 +35,7 @@ def test_learns_to_reverse_unseen_sequences(tmp_path, optimizer):
     trainer, recorder = small_trainer(tmp_path, dataset=dataset, **settings)
     assert trainer.run()
     sources = random_sentences(50, longest=6, seed=99)
-    outputs = TorchEngine(trainer.model.eval(), 0).translate(sources, beam=1)
+    outputs = translated_ids(TorchEngine(trainer.model.eval(), 0), sources, beam=1)
     assert sum(out == ids[::-1] for out, ids in zip(outputs, sources, strict=True)) >= 45
     assert recorder.series("epoch_seconds")
     assert all(0 <= share < 1 for share in recorder.series("data_wait_share"))
@@ -59,10 +60,11 @@ def test_no_more_than_a_tenth_of_the_run_is_ever_unsaved(tmp_path):
     def look():
         saved = [int(p.stem[5:]) for p in (tmp_path / "checkpoints").glob("step-*")]
         unsaved.append(trainer.progress.step + 1 - max(saved, default=0))
-        assert len(saved) <= 2
+        assert len(saved) <= 3  # the oldest goes once the newest is whole
 
     trainer.run(lambda: bool(look()))
     assert max(unsaved) <= 6
+    assert len(list((tmp_path / "checkpoints").iterdir())) == 2
 
 
 def test_stops_early_and_keeps_the_best_weights(tmp_path):

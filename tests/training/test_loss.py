@@ -63,3 +63,12 @@ def test_consistency_has_each_twin_learn_from_the_other(monkeypatch):
     theirs += 2 * F.cross_entropy(logits, twins, reduction="sum")
     gradients = (torch.autograd.grad(x, inputs) for x in (ours, theirs))
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+def test_a_long_sum_does_not_overflow_in_fp16():
+    states, bias = torch.full((4096, 8), 30.0), torch.zeros(4)
+    weight = torch.zeros(4, 8, requires_grad=True)
+    with torch.autocast("cpu", torch.float16):
+        summed = loss.smoothed_cross_entropy(states, weight, bias, torch.zeros(4096).long(), 0.0)
+    (gradient,) = torch.autograd.grad(summed, weight)
+    assert gradient[:, 0].tolist() == [-92160, 30720, 30720, 30720]

@@ -40,6 +40,13 @@ class Team:
             distributed.all_gather_object(values, value, self.host_group)
         return values
 
+    def to_leader(self, value: Value) -> list[Value]:
+        """Everyone's value for the leader, and an empty list for the others."""
+        values = [value] * self.size if self.leads else []
+        if self.size > 1:
+            distributed.gather_object(value, values or None, 0, self.host_group)
+        return values
+
     def from_leader(self, value: Value) -> Value:
         values = [value]
         if self.size > 1:

@@ -1,0 +1,72 @@
+"""The fast step: one shape, attention without padding, compiled layers and loss, CUDA graphs."""
+
+import shutil
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+
+from pipeline.device.graphs import Graphs, Work
+from pipeline.device.memory import Parcel
+from pipeline.model.unpadded_attention import build_kernel, cpp_compiler
+from pipeline.training.backward import Backward
+from pipeline.training.capacity import Capacity
+
+_COMPILER_OPTIONS: dict[str, Any] = {
+    "fallback_random": True,  # the plain step's dropout masks, so that the two can be compared
+    # These two only take time: no pattern applies, and the guard tries the generated code.
+    "pattern_matcher": False,
+    "cpp.vec_isa_ok": True,
+    "compile_threads": 1,  # a pool of processes takes longer to start than these graphs need
+}
+
+
+def why_unavailable(device: torch.device, precision: str) -> str | None:
+    """What can be known without compiling a model."""
+    if device.type == "cuda":
+        if torch.cuda.get_device_capability(device) < (8, 0):
+            return "flash attention needs an Ampere GPU or a later one"
+        if precision == "fp32":
+            return "flash attention needs bf16 or fp16"
+        return None if find_spec("triton") else "Triton is not installed"
+    if device.type != "cpu":
+        return f"the fast step does not run on {device.type}"
+    if not shutil.which(cpp_compiler()):
+        return f"the C++ compiler {cpp_compiler()} is not installed"
+    try:
+        build_kernel(cpp_compiler())
+    except OSError as error:
+        return str(error).splitlines()[0]
+    return None
+
+
+def _call(part: Callable[..., Any], *arguments: Any) -> Any:
+    return part(*arguments)
+
+
+class FastStep:
+    """Layers are compiled singly: one compilation serves all of a kind, however deep the model."""
+
+    def __init__(
+        self, backward: Backward, capacity: Capacity, example: Parcel, graphs: Graphs | None
+    ) -> None:
+        self.capacity, self._backward = capacity, backward
+        self._inputs = example.send().clone()
+        self._tensors = example.unpack(self._inputs)
+        self._run = torch.compile(_call, fullgraph=True, dynamic=False, options=_COMPILER_OPTIONS)
+        self._unfinished = list[Work]()
+        self._replays = graphs.capture(self._first_half, self._second_half) if graphs else None
+
+    def through_decoder(self, parcel: Parcel) -> Work:
+        first_half, second_half = self._replays or (self._first_half, self._second_half)
+        parcel.send(into=self._inputs)
+        first_half()
+        return second_half
+
+    def _first_half(self) -> None:
+        batch = self.capacity.batch(self._tensors)
+        self._unfinished = [self._backward.through_decoder(batch, self._run)]
+
+    def _second_half(self) -> None:
+        self._unfinished.pop()()

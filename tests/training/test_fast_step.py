@@ -1,0 +1,188 @@
+"""One test compiles for real. The others run the fast step's code uncompiled, which is quick."""
+
+import logging
+import shutil
+from dataclasses import replace
+from itertools import islice
+
+import pytest
+import torch
+
+from pipeline.model import attention
+from pipeline.model.config import SHAPES, ModelConfig
+from pipeline.training import guard
+from pipeline.training.batches import Position, plan_batches
+from pipeline.training.config import RuntimeConfig, TrainingConfig
+from pipeline.training.optimizer import Optimizer
+from tests.support.models import (
+    first_plan,
+    gradients_of,
+    limit_memory,
+    reversal_dataset,
+    same_weights,
+    small_model,
+    small_trainer,
+)
+from tests.support.replay import RecordedGraphs
+
+pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="the fast step needs g++")
+FAST = RuntimeConfig(compile=True)
+
+
+@pytest.fixture
+def uncompiled():
+    with torch.compiler.set_stance("force_eager"):
+        yield
+
+
+@pytest.fixture
+def replayed(uncompiled, monkeypatch):
+    monkeypatch.setattr(guard, "graphs_for", lambda _: RecordedGraphs())
+
+
+def started(folder, runtime=FAST, **settings):
+    trainer, _ = small_trainer(folder, runtime=runtime, **settings)
+    trainer.start()
+    return trainer
+
+
+def plans(trainer, count):
+    return islice(plan_batches(trainer.gradients.dataset, 200, 1, Position()), count)
+
+
+def warnings(caplog):
+    return [record.message for record in caplog.records if record.levelno >= logging.WARNING]
+
+
+def test_compiled_it_agrees_never_recompiles_and_resumes_exactly(tmp_path, caplog):
+    torch.compiler.reset()
+    settings = {"max_steps": 200, "sampled_pieces": 5}
+    straight = started(tmp_path / "straight", **settings)
+    assert straight.gradients.fast_step, caplog.text
+    assert torch._dynamo.utils.counters["inductor"], "a real back end compiled it"
+    assert all(straight.gradients.prepare(plan).fast for plan in plans(straight, 200))
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert straight.run()
+    for stop in (75, None):
+        resumed = started(tmp_path / "resumed", **settings)
+        assert resumed.run(lambda: resumed.progress.step == stop) == (stop is None)  # noqa: B023
+    assert resumed.gradients.fast_step
+    assert same_weights(straight.model, resumed.model)
+
+
+@pytest.mark.parametrize(
+    ("settings", "micro_batch_tokens"),
+    [({}, None), ({"sampled_pieces": 5}, 50), ({"consistency": 2}, None)],
+)
+def test_gives_the_plain_steps_loss_and_gradients(
+    tmp_path, uncompiled, settings, micro_batch_tokens
+):
+    runtime = replace(FAST, micro_batch_tokens=micro_batch_tokens)
+    fast, plain = (started(tmp_path, how, dropout=0, **settings) for how in (runtime, None))
+    for plan in plans(fast, 5):
+        share = fast.gradients.prepare(plan)
+        assert share.fast and (len(share.parcels) > 1) == bool(micro_batch_tokens)
+        torch.testing.assert_close(gradients_of(fast, plan), gradients_of(plain, plan))
+        torch.testing.assert_close(fast.gradients.backward.loss, plain.gradients.backward.loss)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_replaying_its_first_operators_trains_as_running_them_does(
+    tmp_path, uncompiled, monkeypatch, precision, caplog
+):
+    """So each step has one trace, with no stale number or buffer, and the host reads no value."""
+    runtime, settings = replace(FAST, precision=precision), {"max_steps": 20, "sampled_pieces": 5}
+    running = started(tmp_path / "running", runtime, **settings)
+    monkeypatch.setattr(guard, "graphs_for", lambda _: RecordedGraphs())
+    replaying = started(tmp_path / "replaying", runtime, **settings)
+    assert replaying.optimizer.replayed_update, caplog.text
+    for trainer in (running, replaying):
+        trainer.optimizer.loss_scale.mul_(256 if precision == "fp16" else 1)  # to skip some steps
+        trainer.run()
+    assert same_weights(running.model, replaying.model)
+    assert not same_weights(running.model, small_model())
+
+
+def test_wrong_attention_is_caught(tmp_path, uncompiled, monkeypatch, caplog):
+    attend = attention.attend_on_cpu
+    monkeypatch.setattr(attention, "attend_on_cpu", lambda *given: attend(*given[:-1], False))
+    trainer, plain = started(tmp_path / "fast"), started(tmp_path / "plain", None)
+    assert warnings(caplog) == [
+        "Taking the plain step: the fast one gave another loss or other gradients."
+    ]
+    assert trainer.run() and plain.run()
+    assert same_weights(trainer.model, plain.model)
+
+
+def test_a_replay_that_misses_its_new_inputs_is_caught(tmp_path, replayed, monkeypatch, caplog):
+    monkeypatch.setattr("pipeline.device.memory.Parcel.unpack", unpack_copies)
+    assert not started(tmp_path).gradients.fast_step
+    assert "other gradients" in caplog.text
+
+
+def unpack_copies(parcel, joined):
+    parts = joined.clone().split([shape.numel() for shape in parcel._shapes])
+    return [part.view(shape) for part, shape in zip(parts, parcel._shapes, strict=True)]
+
+
+def test_an_update_that_freezes_its_rate_is_caught(tmp_path, replayed, monkeypatch, caplog):
+    update = Optimizer.update
+    monkeypatch.setattr(
+        Optimizer, "update", lambda self: (self.rate.fill_(self.rate.tolist()), update(self))
+    )
+    trainer = started(tmp_path)
+    assert not trainer.gradients.fast_step and not trainer.optimizer.replayed_update
+    assert warnings(caplog) == ["Taking the plain step: the replayed update gave other weights."]
+    assert same_weights(trainer.model, small_model())
+
+
+def test_a_missing_compiler_or_a_failed_capture_costs_one_line(
+    tmp_path, uncompiled, monkeypatch, caplog
+):
+    def refuse(_):
+        raise RuntimeError("operation not permitted when stream is capturing\nand much more")
+
+    monkeypatch.setattr(guard, "graphs_for", refuse)
+    assert started(tmp_path / "a", max_steps=2).run()
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert started(tmp_path / "b", max_steps=2).run()
+    assert warnings(caplog) == [
+        "Taking the plain step: the fast one failed with RuntimeError: operation not permitted "
+        "when stream is capturing.",
+        "Taking the plain step: the C++ compiler no-such-compiler is not installed.",
+    ]
+
+
+def test_out_of_memory_it_hands_the_batch_to_the_plain_step(tmp_path, uncompiled, caplog):
+    fast, plain = (started(tmp_path, runtime, dropout=0) for runtime in (FAST, None))
+    plan = first_plan(fast.gradients.dataset)
+    prepared_earlier = fast.gradients.prepare(plan)
+    limit_memory(fast.model, 45)
+    torch.testing.assert_close(gradients_of(fast, plan), gradients_of(plain, plan))
+    assert "the fast one ran out of memory" in caplog.text
+    assert fast.step(plan, prepared_earlier)[0].isfinite()
+
+
+def test_a_batch_with_too_many_candidates_takes_the_plain_step_alone(tmp_path, uncompiled):
+    dataset = reversal_dataset(tmp_path)
+    trainer = started(tmp_path, dataset=dataset, batch_tokens=8, sampled_pieces=1)
+    assert trainer.gradients.prepare(first_plan(dataset, 8)).fast
+    share = trainer.gradients.prepare(large := first_plan(dataset, 400))
+    assert not share.fast and trainer.step(large, share)[0].isfinite()
+    assert trainer.gradients.fast_step
+
+
+@pytest.mark.parametrize(
+    ("device", "budget", "repays"),
+    [
+        ("cpu", {"max_steps": 250}, False),
+        ("cpu", {"max_steps": 5000}, True),
+        ("cpu", {"max_steps": 10**9, "max_minutes": 1}, False),
+        ("cpu", {"max_steps": 10**9, "max_minutes": 60}, True),
+        ("cuda", {"max_steps": 2400}, False),
+        ("cuda", {"max_steps": 50_000}, True),
+    ],
+)
+def test_it_is_the_default_only_for_runs_that_repay_compiling(device, budget, repays):
+    model, config = ModelConfig(*SHAPES["tiny"], 8000), TrainingConfig(batch_tokens=1024, **budget)
+    assert guard.repays_start_up(model, config, torch.device(device)) == repays
