@@ -63,6 +63,7 @@ stages:
     cmd: python -P -m pipeline.stages train
     deps:
       - pipeline/stages/train_process.py
+      - pipeline/decoding
       - pipeline/model
       - pipeline/training
       - artifacts/corpus

@@ -1,17 +1,16 @@
-"""`python -m benchmarks.gpu`: training speed beside Sockeye and a plain `nn.Transformer` loop.
+"""`python -m benchmarks.gpu`: training and search, beside the first release and two others.
 
-Needs torch, NumPy and psutil, but no Prefect, DVC, MLflow or pydantic. Sockeye is measured if
-`--sockeye` names its `sockeye-train`.
+The others are a plain `nn.Transformer` loop and, if `--sockeye` names its `sockeye-train`, Sockeye.
+Needs torch, NumPy and psutil, but no Prefect, DVC, MLflow or pydantic.
 """
 
 import argparse
+import shutil
+import subprocess
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,33 +19,19 @@ from torch.nn import functional as F
 
 from benchmarks.flops import training_flops_per_target_token
 from benchmarks.gpu_sockeye import sockeye_rate
+from benchmarks.versions import RELEASE, TODAY, released_code, working
 from pipeline.dataset import Dataset, write_dataset
 from pipeline.device.doctor import matrix_product_gflops
-from pipeline.device.memory import peak_memory_mb, release_memory
-from pipeline.device.monitor import Monitor
+from pipeline.device.memory import release_memory
 from pipeline.device.precision import autocast, select_precision
 from pipeline.device.selection import device_name, select_device, synchronize
-from pipeline.model.config import SHAPES, ModelConfig, Shape
-from pipeline.model.transformer import Transformer, sinusoids
+from pipeline.model.config import SHAPES, Shape, Size
+from pipeline.model.transformer import sinusoids
 from pipeline.training.batches import BatchPlan, Position, plan_batches
-from pipeline.training.checkpoints import Checkpoints
-from pipeline.training.config import RuntimeConfig, TrainingConfig
-from pipeline.training.loader import Loader
-from pipeline.training.loop import Trainer
 
 VOCABULARY, PAD, START, END = 32000, 0, 1, 2
-WARMUP_STEPS = 10
-
-Step = Callable[[], int]  # trains on one batch, and returns its target tokens
-
-
-class Task(NamedTuple):
-    shape: Shape
-    dataset: Dataset
-    plans: Iterator[BatchPlan]
-    config: TrainingConfig
-    device: torch.device
-    precision: str
+BATCH_TOKENS: dict[Size, int] = {"small": 4096, "base": 16384, "big": 32768}
+FAST, LOOP = "nmtflow", "nn.Transformer"
 
 
 def news_like_dataset(folder: Path, pairs: int = 100_000) -> Dataset:
@@ -63,26 +48,11 @@ def news_like_dataset(folder: Path, pairs: int = 100_000) -> Dataset:
     return write_dataset(folder, [([chunk], 1.0)], VOCABULARY, END)
 
 
-def nmtflow_step(task: Task, compiled: bool = False) -> Step:
-    shape, dataset, plans, config, device, precision = task
-    model = Transformer(ModelConfig(*shape, VOCABULARY), config.dropout).to(device)
-    unused = Checkpoints(Path("unused"))
-    trainer = Trainer(
-        model, dataset, config, RuntimeConfig(precision, compile=compiled), lambda _: (0, 0), unused
-    )
-    trainer.gradients.fit_micro_batch()
-    loader = Loader(plans, trainer.gradients.prepare)
-
-    def step() -> int:
-        plan, parcels, _ = loader.next()
-        trainer.step(plan, parcels)
-        return plan.target_tokens
-
-    return step
-
-
-def plain_step(task: Task) -> Step:
-    shape, dataset, plans, _, device, precision = task
+def loop_step(
+    shape: Shape, dataset: Dataset, batch_tokens: int, device: torch.device, precision: str
+) -> Callable[[], int]:
+    """Trains on one batch, and returns its target tokens."""
+    plans = plan_batches(dataset, batch_tokens, 1, Position())
     embedding = nn.Embedding(VOCABULARY, shape.width).to(device)
     model = nn.Transformer(
         shape.width, shape.heads, shape.encoder_layers, shape.decoder_layers, shape.feed_forward,
@@ -117,71 +87,75 @@ def plain_step(task: Task) -> Step:
     return step
 
 
-TRAINERS: dict[str, Callable[[Task], Step]] = {
-    "nn.Transformer": plain_step,
-    "nmtflow": nmtflow_step,
-    "nmtflow, compiled": partial(nmtflow_step, compiled=True),
-}
-
-
-def measure(step: Step, device: torch.device, seconds: float) -> tuple[float, str]:
-    """Target tokens a second, and the GPU's utilisation."""
-    for _ in range(WARMUP_STEPS):
+def loop_rate(step: Callable[[], int], device: torch.device, steps: int) -> float:
+    for _ in range(steps // 5):
         step()
-    with closing(Monitor(device)) as monitor:
-        synchronize(device)
-        tokens, started = 0, time.perf_counter()
-        while time.perf_counter() - started < seconds:
-            tokens += step()
-        synchronize(device)
-        rate = tokens / (time.perf_counter() - started)
-        busy = monitor.read(0).get("gpu_utilization_percent")
-    return rate, "not measured" if busy is None else f"{busy:.0f}%"
+    synchronize(device)
+    started, tokens = time.perf_counter(), sum(step() for _ in range(steps))
+    synchronize(device)
+    return tokens / (time.perf_counter() - started)
+
+
+def measure(
+    size: Size, folder: Path, versions: dict[str, Path], options: argparse.Namespace
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Each trainer's target tokens a second, and each version's sentences a second in search."""
+    device, dataset = select_device(options.device), Dataset(folder)
+    batch, precision = options.batch_tokens or BATCH_TOKENS[size], select_precision(device)
+    train = {"batch_tokens": batch, "sampled_pieces": 0}  # as the others score every piece
+    place = {"device": options.device, "threads": None, "precision": precision}
+    training, searching = {}, {}
+    for name, code in versions.items():
+        with working(
+            code, {"data": folder, "size": size, "train": train, **place}, name == FAST
+        ) as ask:
+            ask("train", options.steps // 5)
+            tokens, seconds = ask("train", options.steps)
+            training[name] = tokens / seconds
+            searching[name] = ask("search", options.sentences)
+    step = loop_step(SHAPES[size], dataset, batch, device, precision)
+    training[LOOP] = loop_rate(step, device, options.steps)
+    del step
+    release_memory(device)
+    if options.sockeye:
+        training["Sockeye"] = sockeye_rate(
+            options.sockeye, SHAPES[size], dataset, batch, device, folder / size
+        )
+    return training, searching
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--sizes", nargs="+", choices=SHAPES, default=["base", "big"])
-    parser.add_argument("--batch-tokens", type=int, default=16384)
-    parser.add_argument("--seconds", type=float, default=15)
-    parser.add_argument("--sockeye", type=Path, metavar="PROGRAM")
-    options = parser.parse_args()
+    parser.add_argument("--sizes", nargs="+", choices=BATCH_TOKENS, default=[*BATCH_TOKENS])
+    parser.add_argument("--batch-tokens", type=int, help="in place of each size's usual batch")
+    parser.add_argument("--steps", type=int, default=50)
+    parser.add_argument("--sentences", type=int, default=1000, help="to search")
+    parser.add_argument("--sockeye", type=Path, default=shutil.which("sockeye-train"))
+    options, versions = parser.parse_args(), {FAST: TODAY}
+    try:
+        versions[RELEASE] = released_code()
+    except (OSError, subprocess.CalledProcessError):
+        print(f"{RELEASE} is not measured: it is in neither git nor benchmarks/work here.")
+    if not options.sockeye:
+        print("Sockeye is not measured: sockeye-train is not on the path.")
     device = select_device(options.device)
-    precision, config = select_precision(device), TrainingConfig(10**6, options.batch_tokens)
-    gflops = matrix_product_gflops(device, precision, seconds=2)
+    gflops = matrix_product_gflops(device, precision := select_precision(device), seconds=2)
     print(f"{device_name(device)}: {gflops:,.0f} GFLOP/s in a {precision} matrix product.\n")
-    print(
-        "| Size | Trainer | Tokens/s | Share of that rate | Utilisation | Peak MB |\n"
-        + "|---" * 6
-        + "|"
-    )
+    print("| Size | Trainer | Tokens/s | Share of that rate | Our lead | Search/s | Our lead |")
+    print("|---" * 7 + "|")
     with TemporaryDirectory() as folder:
-        dataset = news_like_dataset(Path(folder))
-        ratio = dataset.tokens["source"] / dataset.tokens["target"]
+        tokens = news_like_dataset(Path(folder)).tokens
         for size in options.sizes:
+            ratio = tokens["source"] / tokens["target"]
             flops = training_flops_per_target_token(SHAPES[size], VOCABULARY, ratio)
-            if options.sockeye:
-                work = Path(folder, size)
-                rate = sockeye_rate(
-                    options.sockeye, SHAPES[size], dataset, config.batch_tokens, device, work
-                )
+            training, searching = measure(size, Path(folder), versions, options)
+            for name, rate in training.items():
+                searched = searching.get(name)
+                search = f"{searched:,.0f} | {searching[FAST] / searched:.1f}" if searched else "|"
                 print(
-                    f"| {size} | Sockeye | {rate:,.0f} | {rate * flops / (gflops * 1e9):.0%} | | |"
-                )
-            for name, make in TRAINERS.items():
-                release_memory(device)
-                if device.type == "cuda":
-                    torch.cuda.reset_peak_memory_stats(device)
-                plans = plan_batches(dataset, config.batch_tokens, 1, Position())
-                rate, busy = measure(
-                    make(Task(SHAPES[size], dataset, plans, config, device, precision)),
-                    device,
-                    options.seconds,
-                )
-                share, peak = rate * flops / (gflops * 1e9), peak_memory_mb(device)
-                print(
-                    f"| {size} | {name} | {rate:,.0f} | {share:.0%} | {busy} | {peak:,.0f} |",
+                    f"| {size} | {name} | {rate:,.0f} | {rate * flops / (gflops * 1e9):.0%} "
+                    f"| {training[FAST] / rate:.1f} | {search} |",
                     flush=True,
                 )
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peers.toolkit import Job, Toolkit
+from benchmarks.peers.toolkit import Job, Mark, Toolkit
 from pipeline.model.config import SHAPES, Shape
 
 TARGET_BLEU = 36
 QUALITY_SHAPE = SHAPES["tiny"]
 THROUGHPUT_STEPS = {"tiny": 15, "small": 8}  # between marks
-SAVE_EVERY = 200
-OUR_BUDGETS = (400, 1000, 1200, 1500, 2000)
+SAVE_EVERY = 100
+OUR_BUDGETS = (400, 800, 1100, 1300, 1500, 2000)
 SEARCH_BATCHES = (16, 64)
 
 
@@ -40,11 +40,15 @@ def best_rate(peer: Toolkit, rates: Sequence[float], steps: int, work: Path) -> 
 
 
 def peer_curve(peer: Toolkit, rate: float, minutes: float, work: Path) -> Trained:
-    job = Job(work / peer.name, QUALITY_SHAPE, 10**6, SAVE_EVERY, rate)
-    marks = peer.train(job, 60 * minutes).marks
-    return Trained(
-        job, marks[-1].step, [(m.seconds, peer.bleu(job, m.step, "test")) for m in marks]
-    )
+    """Until it reaches the target, or has had its minutes."""
+    job, curve = Job(work / peer.name, QUALITY_SHAPE, 10**6, SAVE_EVERY, rate), []
+
+    def enough(mark: Mark) -> bool:
+        curve.append((mark.seconds, peer.bleu(job, mark.step, "test")))
+        print(f"{peer.name}: BLEU {curve[-1][1]:.2f} at {mark.seconds:.0f} s", flush=True)
+        return curve[-1][1] >= TARGET_BLEU or mark.seconds >= 60 * minutes
+
+    return Trained(job, peer.train(job, enough).marks[-1].step, curve)
 
 
 def our_curve(ours: Toolkit, work: Path) -> Trained:

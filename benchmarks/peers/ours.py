@@ -25,15 +25,8 @@ class Nmtflow(Toolkit):
     def train_command(self, job: Job) -> Sequence[object]:
         train = {"max_steps": job.steps, "validate_every": job.save_every}
         settings = json.dumps({"model": job.shape._asdict(), "train": train})
-        return [
-            sys.executable,
-            "-m",
-            __name__,
-            "train",
-            self.corpus.folder,
-            self.precision,
-            settings,
-        ]
+        command = sys.executable, "-m", __name__, "train", self.corpus.folder, self.precision
+        return ["env", f"TMPDIR={job.folder}", *command, settings]  # so nothing compiled is cached
 
     def read_progress(self, line: str, job: Job, earlier: list[Mark]) -> tuple[int, float] | None:
         if not line.startswith("mark "):

@@ -2,11 +2,11 @@
 
 import os
 import re
+import signal
 import subprocess
-import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from pipeline.model.config import Shape
 
 BATCH_TOKENS = 2048
 BEAM = 5
+WRITING_SECONDS = 5  # from a line that reports a checkpoint until its file is whole
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
 
 
@@ -65,22 +66,32 @@ class Toolkit(ABC):
     def translate_command(self, job: Job, step: int, batch: int) -> Sequence[object]:
         """Translates `source.txt` in the job's folder into `output.txt`, both in pieces."""
 
-    def train(self, job: Job, max_seconds: float = 1e6) -> Run:
+    def train(self, job: Job, enough: Callable[[Mark], bool] | None = None) -> Run:
+        """`enough` may stop it at a checkpoint. The run and its clock stand still meanwhile."""
         job.folder.mkdir(parents=True)
         marks, peak = list[Mark](), 0.0
         started, process = time.perf_counter(), _start(self.train_command(job), job.folder)
-        (timer := threading.Timer(max_seconds, process.kill)).start()
-        with (job.folder / "output.log").open("w") as log:
+        with process, (job.folder / "output.log").open("w") as log:
             for line in process.stdout or ():
                 log.write(line)
-                if progress := self.read_progress(line, job, marks):
-                    marks.append(Mark(*progress, time.perf_counter() - started))
-                    peak = max(peak, _peak_memory_mb(process.pid))
-        timer.cancel()
-        if process.wait() and time.perf_counter() - started < max_seconds:
+                if not (progress := self.read_progress(line, job, marks)):
+                    continue
+                marks.append(Mark(*progress, time.perf_counter() - started))
+                peak = max(peak, _peak_memory_mb(process.pid))
+                if enough:
+                    time.sleep(WRITING_SECONDS)
+                    process.send_signal(signal.SIGSTOP)
+                    paused = time.perf_counter()
+                    try:
+                        if enough(marks[-1]):
+                            process.kill()
+                            return Run(marks, peak)
+                    finally:
+                        process.send_signal(signal.SIGCONT)
+                    started += time.perf_counter() - paused
+        if process.returncode:
             raise RuntimeError(f"{self.name} failed; see {job.folder / 'output.log'}")
-        # A checkpoint just before the limit may not have reached the disk.
-        return Run([mark for mark in marks if mark.seconds < max_seconds - 5], peak)
+        return Run(marks, peak)
 
     def translate(
         self, job: Job, step: int, source: str, batch: int = 32

@@ -1,6 +1,8 @@
 """Mixed precision: bf16 where the device has it; else, on a GPU, fp16 with loss scaling."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from typing import Any
 
 import torch
@@ -42,6 +44,38 @@ def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any
     if precision == "fp32":
         return nullcontext()
     return torch.autocast(device.type, _HALF_TYPES[precision])
+
+
+@contextmanager
+def products_of_fixed_shapes(device: torch.device) -> Iterator[None]:
+    """Sends float32 products to oneDNN, which builds a kernel for each shape, where that pays.
+
+    On AMD's processors it is twice as fast as torch's usual library, which leaves AVX-512 unused.
+    """
+    if device.type == "cpu" and _onednn_keeps_float32():
+        with _allowing_rounded_products():
+            yield
+    else:
+        yield
+
+
+@contextmanager
+def _allowing_rounded_products() -> Iterator[None]:
+    """The only switch that torch has for oneDNN's float32 products also lets it round to bf16."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("medium")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
+
+
+@cache
+def _onednn_keeps_float32() -> bool:
+    """It does round on processors with AMX."""
+    fine = torch.full((256, 256), 1 + 2**-14)
+    with _allowing_rounded_products():
+        return torch.cpu._is_avx512_bf16_supported() and torch.equal(fine @ torch.eye(256), fine)
 
 
 def compute_type(device: torch.device) -> torch.dtype:

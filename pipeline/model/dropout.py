@@ -15,12 +15,11 @@ class Dropout(nn.Module):
             return x
         if x.is_mps:  # its random integers may not fill their bits
             return F.dropout(x, self.rate)
-        # Drawing is slow on a CPU, so four tokens share each draw: each looks at another byte.
-        tokens, width = x.shape
-        shape = -(-tokens // 4), 1, width
-        draws = torch.randint(-(2**31), 2**31, shape, dtype=torch.int32, device=x.device)
-        shifts = torch.arange(0, 32, 8, dtype=torch.int32, device=x.device)
-        noise = (draws << shifts[:, None]).flatten(0, 1)[:tokens].float()
+        # Drawing is slow on a CPU, so each token and each channel draws once. Times an odd number
+        # and wrapped around, a uniform integer is still uniform (multiplicative hashing).
+        draws = torch.randint(-(2**31), 2**31, [sum(x.shape)], dtype=torch.int32, device=x.device)
+        for_tokens, for_channels = draws.split(list(x.shape))
+        noise = (for_tokens[:, None] * (for_channels | 1)).float()
         # A clamp, as booleans are slow too. Next to no noise falls between its ends.
         factors = noise.sub_((self.rate - 0.5) * 2**32).clamp_(0, 1 / (1 - self.rate))
         return (x * factors).to(x.dtype)

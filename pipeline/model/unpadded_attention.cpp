@@ -4,81 +4,149 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <cstring>
+#include <utility>
 #include <vector>
 
-#ifdef __AVX__
+#if defined(__AVX512F__)
+constexpr int LANES = 16;
+#elif defined(__AVX__)
 constexpr int LANES = 8;
 #else
 constexpr int LANES = 4;
 #endif
-// A product is made in tiles of this many rows and columns, which stay in registers.
-constexpr int TILE_ROWS = 4, TILE = 2 * LANES;
+constexpr int TILE_ROWS = std::min(LANES, 8);  // of a product, summed in registers
 
-typedef float Floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-typedef int Ints __attribute__((vector_size(4 * LANES)));
+typedef float Floats __attribute__((vector_size(4 * LANES), may_alias));
+typedef int32_t Ints __attribute__((vector_size(4 * LANES)));
+typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
+// As they lie in a tensor, at any address.
+typedef float LooseFloats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef uint16_t LooseBf16s __attribute__((vector_size(2 * LANES), aligned(2), may_alias));
 
-static int whole_tiles(int count) { return (count + TILE - 1) / TILE * TILE; }
+static int vectors_for(int count) { return (count + LANES - 1) / LANES; }
 
+// Working memory, with room for whole vectors in both directions. The spare room is never used
+// for a result.
 struct Matrix {
-    float* data;
+    Floats* data;
     int rows, columns;
-    long row_stride, column_stride;
 
-    float& at(int row, int column) const { return data[row * row_stride + column * column_stride]; }
-    Floats& lanes(int row, int column) const { return *(Floats*)(data + row * row_stride + column); }
-    Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+    int vectors() const { return vectors_for(columns); }
+    Floats& at(int row, int vector) const { return data[row * vectors() + vector]; }
 };
 
-// Working memory for one thread. Its matrices have room for whole tiles.
+// One head of one sentence, within a tensor of float32 or bf16.
+struct Block {
+    char* data;
+    long row_bytes;
+    int rows, columns;
+    bool bf16;
+
+    int bytes(int count) const { return count * (bf16 ? 2 : 4); }
+    char* at(int row, int vector) const { return data + row * row_bytes + bytes(vector * LANES); }
+
+    Floats read(const char* from) const {
+        if (!bf16) return *(const LooseFloats*)from;
+        return (Floats)(__builtin_convertvector(*(const LooseBf16s*)from, Bits) << 16);
+    }
+    void write(char* to, Floats values) const {
+        Bits rounded = ((Bits)values + 0x7fff + ((Bits)values >> 16 & 1)) >> 16;
+        if (bf16) *(LooseBf16s*)to = __builtin_convertvector(rounded, LooseBf16s);
+        else *(LooseFloats*)to = values;
+    }
+};
+
+template <int FIRST, int... LANE>
+static Floats interleaved(Floats a, Floats b, std::integer_sequence<int, LANE...>) {
+    return Floats{(LANE % 2 ? b : a)[FIRST + LANE / 2]...};
+}
+
+// A square is transposed by riffling its rows together, once for each bit of its size.
+static void transpose(Floats (&square)[LANES]) {
+    constexpr auto lanes = std::make_integer_sequence<int, LANES>();
+#pragma GCC unroll 4
+    for (int size = 1; size < LANES; size *= 2) {
+        Floats riffled[LANES];
+        for (int row = 0; row < LANES / 2; row++) {
+            Floats upper = square[row], lower = square[row + LANES / 2];
+            riffled[2 * row] = interleaved<0>(upper, lower, lanes);
+            riffled[2 * row + 1] = interleaved<LANES / 2>(upper, lower, lanes);
+        }
+        for (int row = 0; row < LANES; row++) square[row] = riffled[row];
+    }
+}
+
+// Hands out the matrices that one thread needs for one head.
 struct Scratch {
-    std::vector<float> memory;
-    long used = 0;
+    Floats* free;
 
     Matrix matrix(int rows, int columns) {
-        Matrix made{memory.data() + used, rows, columns, whole_tiles(columns), 1};
-        used += whole_tiles(rows) * made.row_stride;
+        Matrix made{free, rows, columns};
+        free += vectors_for(rows) * LANES * made.vectors();
         return made;
     }
 
-    // The matrix with its rows in whole tiles, copied only if they are not.
-    Matrix tiled(Matrix from) {
-        if (from.column_stride == 1 && from.columns % TILE == 0) return from;
+    Matrix load(Block from) {
         Matrix to = matrix(from.rows, from.columns);
-        std::memset(to.data, 0, to.rows * to.row_stride * sizeof(float));
-        for (int column = 0; column < to.columns; column++)
-            for (int row = 0; row < to.rows; row++)
-                to.data[row * to.row_stride + column] = from.at(row, column);
+        int whole = to.columns / LANES, left = from.bytes(to.columns % LANES);
+        for (int vector = 0; vector < whole; vector++)
+            for (int row = 0; row < to.rows; row++) {
+                __builtin_prefetch(from.at(row + to.rows, vector), 0, 2);  // the next sentence
+                to.at(row, vector) = from.read(from.at(row, vector));
+            }
+        for (int row = 0; left && row < to.rows; row++) {
+            char end[sizeof(Floats)] = {};
+            std::memcpy(end, from.at(row, whole), left);
+            to.at(row, whole) = from.read(end);
+        }
         return to;
     }
 
+    Matrix transposed(Matrix from) {
+        Matrix to = matrix(from.columns, from.rows);
+        for (int down = 0; down < to.vectors(); down++)
+            for (int across = 0; across < from.vectors(); across++) {
+                Floats square[LANES];
+                for (int r = 0; r < LANES; r++)
+                    square[r] = from.at(std::min(down * LANES + r, from.rows - 1), across);
+                transpose(square);
+                for (int r = 0; r < LANES; r++) to.at(across * LANES + r, down) = square[r];
+            }
+        return to;
+    }
+
+    template <bool TRANSPOSE_A = false>
     Matrix product(Matrix a, Matrix b) {
-        Matrix c = matrix(a.rows, b.columns);
-        b = tiled(b);
+        Matrix c = matrix(TRANSPOSE_A ? a.columns : a.rows, b.columns);
+        long stride = a.vectors() * LANES;
+        long down = TRANSPOSE_A ? 1 : stride, across = TRANSPOSE_A ? stride : 1;
         for (int row = 0; row < c.rows; row += TILE_ROWS)
-            for (int column = 0; column < c.columns; column += TILE) {
-                Floats sums[TILE_ROWS][2] = {};
-                const float* rows[TILE_ROWS];
-                for (int r = 0; r < TILE_ROWS; r++) rows[r] = &a.at(std::min(row + r, a.rows - 1), 0);
-                for (int inner = 0; inner < a.columns; inner++) {
-                    Floats left = b.lanes(inner, column), right = b.lanes(inner, column + LANES);
-                    for (int r = 0; r < TILE_ROWS; r++) {
-                        sums[r][0] += rows[r][inner * a.column_stride] * left;
-                        sums[r][1] += rows[r][inner * a.column_stride] * right;
-                    }
-                }
-                for (int r = 0; r < TILE_ROWS; r++) {
-                    c.lanes(row + r, column) = sums[r][0];
-                    c.lanes(row + r, column + LANES) = sums[r][1];
-                }
+            for (int vector = 0; vector < c.vectors(); vector++) {
+                Floats sums[TILE_ROWS] = {};
+                const float* column = (const float*)a.data + row * down;
+                for (int inner = 0; inner < b.rows; inner++, column += across)
+                    for (int r = 0; r < TILE_ROWS; r++)
+                        sums[r] += column[r * down] * b.at(inner, vector);
+                for (int r = 0; r < TILE_ROWS; r++) c.at(row + r, vector) = sums[r];
             }
         return c;
     }
 };
 
-static void store(Matrix to, Matrix from) {
-    for (int row = 0; row < to.rows; row++)
-        std::memcpy(&to.at(row, 0), &from.at(row, 0), to.columns * sizeof(float));
+static void store(Block to, Matrix from) {
+    int whole = to.columns / LANES, left = to.bytes(to.columns % LANES);
+    for (int vector = 0; vector < whole; vector++)
+        for (int row = 0; row < to.rows; row++) {
+            __builtin_prefetch(to.at(row + to.rows, vector), 1, 2);
+            to.write(to.at(row, vector), from.at(row, vector));
+        }
+    for (int row = 0; left && row < to.rows; row++) {
+        char end[sizeof(Floats)];
+        to.write(end, from.at(row, whole));
+        std::memcpy(to.at(row, whole), end, left);
+    }
 }
 
 // e to the x, for x up to 0: a power of two, times a Taylor series in what is left over.
@@ -93,91 +161,97 @@ static Floats exponential(Floats x) {
 
 // How much each query attends to each key, as [keys, queries].
 static Matrix attention_weights(Scratch& scratch, Matrix query, Matrix key, bool causal) {
-    Matrix weights = scratch.product(key, query.transposed());
+    Matrix weights = scratch.product(key, scratch.transposed(query));
     float scale = 1 / std::sqrt(float(query.columns));
-    for (int first = 0; first < query.rows; first += LANES) {
-        Floats highest = weights.lanes(0, first), total = {};
+    for (int vector = 0; vector < weights.vectors(); vector++) {
+        Floats highest = weights.at(0, vector), total = {};
         Ints place;
-        for (int lane = 0; lane < LANES; lane++) place[lane] = causal ? first + lane : key.rows;
+        for (int lane = 0; lane < LANES; lane++)
+            place[lane] = causal ? vector * LANES + lane : key.rows;
         for (int k = 0; k < key.rows; k++) {
-            Floats& score = weights.lanes(k, first);
+            Floats& score = weights.at(k, vector);
             score = place < k ? Floats{} - INFINITY : score;
             highest = score > highest ? score : highest;
         }
         for (int k = 0; k < key.rows; k++)
-            total += weights.lanes(k, first) = exponential((weights.lanes(k, first) - highest) * scale);
-        for (int k = 0; k < key.rows; k++) weights.lanes(k, first) *= 1 / total;
+            total += weights.at(k, vector) = exponential((weights.at(k, vector) - highest) * scale);
+        for (int k = 0; k < key.rows; k++) weights.at(k, vector) *= 1 / total;
     }
     return weights;
 }
 
 // A tensor of [tokens, channels].
 struct Rows {
-    float* data;
-    long stride;
+    char* data;
+    long row_bytes;
 };
 
 struct Batch {
     const int *query_offsets, *key_offsets;
-    int sentences, longest, heads, head_width, causal, threads;
+    int sentences, longest, heads, head_width, causal, bf16, threads;
 };
 
-// One head of one sentence, as matrices within the batch's tensors.
 struct Head {
     const Batch& batch;
     int sentence, head;
 
-    Matrix part(Rows rows, const int* offsets, int place) const {
-        float* first = rows.data + offsets[sentence] * rows.stride + place * batch.head_width;
-        return {first, offsets[sentence + 1] - offsets[sentence], batch.head_width, rows.stride, 1};
+    Block part(Rows rows, const int* offsets, int place) const {
+        int first = offsets[sentence], skipped = place * batch.head_width * (batch.bf16 ? 2 : 4);
+        return {rows.data + first * rows.row_bytes + skipped, rows.row_bytes,
+                offsets[sentence + 1] - first, batch.head_width, bool(batch.bf16)};
     }
-    Matrix queries(Rows rows) const { return part(rows, batch.query_offsets, head); }
-    Matrix keys(Rows rows) const { return part(rows, batch.key_offsets, head); }
-    Matrix values(Rows rows) const { return part(rows, batch.key_offsets, batch.heads + head); }
+    Block queries(Rows rows) const { return part(rows, batch.query_offsets, head); }
+    Block keys(Rows rows) const { return part(rows, batch.key_offsets, head); }
+    Block values(Rows rows) const { return part(rows, batch.key_offsets, batch.heads + head); }
 };
 
 template <typename Work>
 static void for_each_head(const Batch& batch, Work work) {
 #pragma omp parallel num_threads(batch.threads)
     {
-        static thread_local Scratch scratch;
-        long length = whole_tiles(batch.longest);
-        scratch.memory.resize(length * (2 * length + 8 * whole_tiles(batch.head_width)));
+        struct Aligned {
+            Floats lanes;
+        };
+        static thread_local std::vector<Aligned> memory;
+        long length = vectors_for(batch.longest);
+        // `backward` holds two matrices of scores and nine as large as a head.
+        memory.resize(length * LANES * (2 * length + 9 * vectors_for(batch.head_width)));
 #pragma omp for schedule(dynamic)
         for (int sentence = 0; sentence < batch.sentences; sentence++)
-            for (int head = 0; head < batch.heads; head++) {
-                scratch.used = 0;
-                work(Head{batch, sentence, head}, scratch);
-            }
+            for (int head = 0; head < batch.heads; head++)
+                work(Head{batch, sentence, head}, Scratch{&memory[0].lanes});
     }
 }
 
 extern "C" void forward(const Batch* batch, Rows query, Rows key_value, Rows context) {
-    for_each_head(*batch, [&](Head head, Scratch& scratch) {
-        Matrix weights =
-            attention_weights(scratch, head.queries(query), head.keys(key_value), batch->causal);
-        store(head.queries(context), scratch.product(weights.transposed(), head.values(key_value)));
+    for_each_head(*batch, [&](Head head, Scratch scratch) {
+        Matrix q = scratch.load(head.queries(query)), k = scratch.load(head.keys(key_value));
+        Matrix v = scratch.load(head.values(key_value));
+        Matrix weights = attention_weights(scratch, q, k, batch->causal);
+        store(head.queries(context), scratch.product<true>(weights, v));
     });
 }
 
 extern "C" void backward(const Batch* batch, Rows query, Rows key_value, Rows d_context,
                          Rows d_query, Rows d_key_value) {
-    for_each_head(*batch, [&](Head head, Scratch& scratch) {
-        Matrix q = head.queries(query), k = head.keys(key_value), d_out = head.queries(d_context);
+    for_each_head(*batch, [&](Head head, Scratch scratch) {
+        Matrix q = scratch.load(head.queries(query)), k = scratch.load(head.keys(key_value));
+        Matrix v = scratch.load(head.values(key_value));
+        Matrix d_out = scratch.load(head.queries(d_context));
         Matrix weights = attention_weights(scratch, q, k, batch->causal);
         store(head.values(d_key_value), scratch.product(weights, d_out));
         // The weights' gradient, which the loop turns into the scores'.
-        Matrix d_scores = scratch.product(head.values(key_value), d_out.transposed());
+        Matrix d_scores = scratch.product(v, scratch.transposed(d_out));
         float scale = 1 / std::sqrt(float(q.columns));
-        for (int first = 0; first < q.rows; first += LANES) {
+        for (int vector = 0; vector < weights.vectors(); vector++) {
             Floats mean = {};
             for (int row = 0; row < k.rows; row++)
-                mean += weights.lanes(row, first) * d_scores.lanes(row, first);
+                mean += weights.at(row, vector) * d_scores.at(row, vector);
             for (int row = 0; row < k.rows; row++)
-                d_scores.lanes(row, first) =
-                    (d_scores.lanes(row, first) - mean) * weights.lanes(row, first) * scale;
+                d_scores.at(row, vector) =
+                    (d_scores.at(row, vector) - mean) * weights.at(row, vector) * scale;
         }
         store(head.keys(d_key_value), scratch.product(d_scores, q));
-        store(head.queries(d_query), scratch.product(d_scores.transposed(), k));
+        store(head.queries(d_query), scratch.product<true>(d_scores, k));
     });
 }

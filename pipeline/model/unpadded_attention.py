@@ -16,11 +16,11 @@ from torch import Tensor
 
 # Tuned for Zen, GCC loads each operand of a product four times, and is a third slower.
 _FLAGS = ["-std=gnu++17", "-O3", "-march=native", "-mtune=generic", "-fopenmp", "-shared", "-fPIC"]
-_COUNTS = ("sentences", "longest", "heads", "head_width", "causal", "threads")
+_COUNTS = ("sentences", "longest", "heads", "head_width", "causal", "bf16", "threads")
 
 
 class _Rows(ctypes.Structure):
-    _fields_ = (("data", ctypes.c_void_p), ("stride", ctypes.c_long))
+    _fields_ = (("data", ctypes.c_void_p), ("row_bytes", ctypes.c_long))
 
 
 class _Batch(ctypes.Structure):
@@ -49,11 +49,10 @@ def cpp_compiler() -> str:
 def _run(name: str, tensors: list[Tensor], *layout: Any) -> None:
     query_offsets, key_offsets, longest, heads, causal = layout
     counts = len(query_offsets) - 1, longest, heads, tensors[0].shape[1] // heads, causal
-    batch = _Batch(
-        query_offsets.data_ptr(), key_offsets.data_ptr(), *counts, torch.get_num_threads()
-    )
+    bf16, threads = tensors[0].dtype == torch.bfloat16, torch.get_num_threads()
+    batch = _Batch(query_offsets.data_ptr(), key_offsets.data_ptr(), *counts, bf16, threads)
     tensors = [x if x.stride(1) == 1 else x.contiguous() for x in tensors]
-    rows = (_Rows(x.data_ptr(), x.stride(0)) for x in tensors)
+    rows = (_Rows(x.data_ptr(), x.stride(0) * x.itemsize) for x in tensors)
     getattr(build_kernel(cpp_compiler()), name)(ctypes.byref(batch), *rows)
 
 
@@ -98,5 +97,6 @@ torch.library.register_autograd("nmtflow::attend", _differentiate, setup_context
 
 def attend_on_cpu(query: Tensor, key_value: Tensor, *layout: Any) -> Tensor:
     """`layout` is each side's int32 offsets, the longest sentence, the heads, and `causal`."""
-    context: Tensor = torch.ops.nmtflow.attend(query.float(), key_value.float(), *layout)
+    dtype = torch.bfloat16 if query.dtype == torch.bfloat16 else torch.float32
+    context: Tensor = torch.ops.nmtflow.attend(query.to(dtype), key_value.to(dtype), *layout)
     return context.to(query.dtype)

@@ -23,6 +23,11 @@ def _round_up(count: float) -> int:
     return int(-(-count // MULTIPLE) * MULTIPLE)
 
 
+def _dealt(parts: int) -> list[slice]:
+    """Like cards: a batch is in order of length, so each part gets some of every length."""
+    return [slice(first, None, parts) for first in range(parts)]
+
+
 @dataclass(frozen=True)
 class Capacity:
     tokens: tuple[int, int]  # of the source and of the target
@@ -32,33 +37,30 @@ class Capacity:
 
     @classmethod
     def covering(cls, samples: Sequence[Pairs], longest: int, max_tokens: int) -> "Capacity":
-        """Room for each sample, whole or in as few parts as keep to `max_tokens` a side."""
-        most = np.max([(len(pairs.source[0]), len(pairs.target[0])) for pairs in samples], axis=0)
-        parts = -(-most.max() // max_tokens)
-        # A cut between parts falls at the end of a sentence, and so wastes part of one.
-        mean_length = np.mean([pairs.target[1].mean() for pairs in samples])
-        room = most / parts + (parts > 1) * mean_length
+        """Room for each sample, whole or in as few parts as keep to about `max_tokens` a side."""
+        lengths = [np.stack([pairs.source[1], pairs.target[1]], 1) for pairs in samples]
+        count = -(-max(sample.sum(0).max() for sample in lengths) // max_tokens)
+        parts = [sample[part] for sample in lengths for part in _dealt(count)]
+        room = np.max([part.sum(0) for part in parts], axis=0)
         # A filler sentence has a token on each side, even where one side is full.
         source, target = map(_round_up, room + room.max() / longest / 4 + 1)
-        sentences = max(len(pairs.target[1]) for pairs in samples) / parts
+        slots = _round_up(1.2 * max(map(len, parts)) + max(source, target) / longest)
         candidates = max(len(pairs.candidates[0]) if pairs.candidates else 0 for pairs in samples)
-        slots = _round_up(1.2 * sentences + max(source, target) / longest)
         return cls((source, target), slots, _round_up(candidates), longest)
 
     def cut(self, source_lengths: Ids, target_lengths: Ids) -> list[slice] | None:
-        """Runs of sentences that fit, each as long as can be. None if some sentence does not."""
-        lengths, runs, first = np.stack([source_lengths, target_lengths], 1), [], 0
-        while first < len(lengths):
-            left = self.tokens - lengths[first:].cumsum(0)
-            fillers = -(-left.max(1) // self.longest)
-            counts = np.arange(1, len(left) + 1)
-            fitting = counts[
-                (left.min(1) >= fillers.clip(0)) & (counts + fillers <= self.sentences)
-            ]
-            if len(fitting) == 0:
-                return None
-            runs.append(slice(first, first := first + fitting[-1]))
-        return runs
+        """The fewest even parts that each fit. None if some sentence does not."""
+        lengths = np.stack([source_lengths, target_lengths], 1)
+        if len(lengths) and (lengths < self.tokens).all():
+            for parts in map(_dealt, range(1, len(lengths) + 1)):
+                if all(self._holds(lengths[part]) for part in parts):
+                    return parts
+        return None
+
+    def _holds(self, lengths: Ids) -> bool:
+        left = self.tokens - lengths.sum(0)
+        fillers = max(0, -(-left.max() // self.longest))
+        return bool(left.min() >= fillers and len(lengths) + fillers <= self.sentences)
 
     def collate(self, pairs: Pairs, start_id: int, device: torch.device) -> Parcel:
         sides = pairs.source, pairs.shifted_target(start_id)

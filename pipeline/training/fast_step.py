@@ -9,15 +9,17 @@ import torch
 
 from pipeline.device.graphs import Graphs, Work
 from pipeline.device.memory import Parcel
+from pipeline.device.precision import products_of_fixed_shapes
 from pipeline.model.unpadded_attention import build_kernel, cpp_compiler
 from pipeline.training.backward import Backward
 from pipeline.training.capacity import Capacity
 
 _COMPILER_OPTIONS: dict[str, Any] = {
     "fallback_random": True,  # the plain step's dropout masks, so that the two can be compared
-    # These two only take time: no pattern applies, and the guard tries the generated code.
+    # These three only take time: no pattern applies, and the guard tries the generated code.
     "pattern_matcher": False,
     "cpp.vec_isa_ok": True,
+    "size_asserts": False,
     "compile_threads": 1,  # a pool of processes takes longer to start than these graphs need
 }
 
@@ -52,21 +54,23 @@ class FastStep:
         self, backward: Backward, capacity: Capacity, example: Parcel, graphs: Graphs | None
     ) -> None:
         self.capacity, self._backward = capacity, backward
-        self._inputs = example.send().clone()
-        self._tensors = example.unpack(self._inputs)
+        self.inputs = example.send().clone()
+        self._tensors = example.unpack(self.inputs)
         self._run = torch.compile(_call, fullgraph=True, dynamic=False, options=_COMPILER_OPTIONS)
         self._unfinished = list[Work]()
         self._replays = graphs.capture(self._first_half, self._second_half) if graphs else None
 
     def through_decoder(self, parcel: Parcel) -> Work:
         first_half, second_half = self._replays or (self._first_half, self._second_half)
-        parcel.send(into=self._inputs)
+        parcel.send(into=self.inputs)
         first_half()
         return second_half
 
     def _first_half(self) -> None:
         batch = self.capacity.batch(self._tensors)
-        self._unfinished = [self._backward.through_decoder(batch, self._run)]
+        with products_of_fixed_shapes(self.inputs.device):
+            self._unfinished = [self._backward.through_decoder(batch, self._run)]
 
     def _second_half(self) -> None:
-        self._unfinished.pop()()
+        with products_of_fixed_shapes(self.inputs.device):
+            self._unfinished.pop()()

@@ -25,7 +25,7 @@ from pipeline.training.parallel.exchange import Exchange
 log = logging.getLogger(__name__)
 
 # A CPU gains nothing from more, and the system kills a process instead of refusing it memory.
-CPU_MICRO_BATCH_TOKENS = 4096
+CPU_MICRO_BATCH_TOKENS = 4608
 
 
 class Share(NamedTuple):
@@ -82,8 +82,8 @@ class Gradients:
         """Micro-batches that fit the capacity, or none if that cannot be done."""
         if candidates and len(candidates[0]) > capacity.candidates:
             return []
-        runs = capacity.cut(*(self.dataset.lengths(side, rows) for side in SIDES)) or []
-        return [Pairs.read(self.dataset, rows[run], candidates) for run in runs]
+        parts = capacity.cut(*(self.dataset.lengths(side, rows) for side in SIDES)) or []
+        return [Pairs.read(self.dataset, rows[part], candidates) for part in parts]
 
     def fit_micro_batch(self, rehearse_update: Work) -> None:
         """Halve the micro-batch until a whole step on the corpus's longest sentences fits."""

@@ -2,12 +2,13 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import torch
 from torch import Tensor
 
+from pipeline.dataset import Ids
 from pipeline.device.graphs import Graphs, Work, graphs_for
 from pipeline.device.memory import release_memory, snapshot
 from pipeline.model.config import ModelConfig
@@ -27,7 +28,7 @@ COMPARED_BATCHES = 2  # the second shows that a replay reads its new inputs
 # The distance between two gradients, as a share of their length, that rounding accounts for.
 TOLERANCES = {"fp32": 0.005, "bf16": 0.15, "fp16": 0.15}
 # Where compiling breaks even. A CPU gains on each activation, and a GPU on each launch.
-CPU_BREAK_EVEN_ACTIVATIONS = 1e9
+CPU_BREAK_EVEN_ACTIVATIONS = 7e8
 GPU_BREAK_EVEN_LAYER_STEPS = 40_000
 BREAK_EVEN_MINUTES = 4
 
@@ -91,15 +92,18 @@ def _try_fast_step(
 def _sample_run(gradients: Gradients, config: TrainingConfig) -> tuple[Capacity, list[Pairs]]:
     """From the run's first batches wherever it resumes, so that its shapes never change."""
     dataset, size = gradients.dataset, gradients.exchange.team.size
-    plans = plan_batches(dataset, config.batch_tokens, config.seed, Position())
-    shares = [
-        (plan.rows[number % min(size, len(plan.rows)) :: size], gradients.draw_candidates(plan))
-        for number, plan in enumerate(islice(plans, SAMPLED_BATCHES))
-    ]
-    samples = [Pairs.read(dataset, *share) for share in shares]
+
+    def shares(padded: bool) -> Iterator[tuple[Ids, tuple[Ids, Ids] | None]]:
+        plans = plan_batches(dataset, config.batch_tokens, config.seed, Position(), padded)
+        for number, plan in enumerate(islice(plans, SAMPLED_BATCHES)):
+            rank = number % min(size, len(plan.rows))
+            yield plan.rows[rank::size], gradients.draw_candidates(plan)
+
+    samples = [Pairs.read(dataset, *share) for share in shares(padded=False)]
     longest = max(dataset.longest.values())
     capacity = Capacity.covering(samples, longest, gradients.micro_batch_tokens)
-    fitting = (parts[0] for share in shares if (parts := gradients.cut(capacity, *share)))
+    # The plain step is compared on batches that it has the memory for.
+    fitting = (cut[0] for share in shares(padded=True) if (cut := gradients.cut(capacity, *share)))
     return capacity, list(islice(fitting, COMPARED_BATCHES))
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -90,13 +90,11 @@ class Trainer:
         """Train from the newest checkpoint. True at the end, with the best weights loaded."""
         clock_zero = self.start()
         config, progress = self.config, self.progress
-        start = Position(progress.epoch, progress.batch)
-        plans = plan_batches(self._dataset, config.batch_tokens, config.seed, start)
         report_every = min(20, max(1, config.max_steps // 50))
         self._meter.reset()
         with ExitStack() as stack:
             stack.callback(self._checkpoints.wait)
-            loader = stack.enter_context(closing(Loader(plans, self.gradients.prepare)))
+            loader = stack.enter_context(closing(Loader(self.plans(), self.gradients.prepare)))
             monitor = stack.enter_context(closing(Monitor(self.model.device)))
             profiler = None
             if self.runtime.profile_trace and self.team.leads:
@@ -128,6 +126,12 @@ class Trainer:
             raise UserError(_DIVERGED)
         self.model.load_state_dict(self.best.weights)
         return True
+
+    def plans(self) -> Iterator[BatchPlan]:
+        """The batches from here on, as the chosen step takes them."""
+        config, start = self.config, Position(self.progress.epoch, self.progress.batch)
+        padded = not self.gradients.fast_step
+        return plan_batches(self._dataset, config.batch_tokens, config.seed, start, padded)
 
     def step(self, plan: BatchPlan, share: Share) -> tuple[Tensor, Tensor]:
         """One update. Returns the summed loss and the gradient's norm, both on the device."""

@@ -97,7 +97,7 @@ class _ChunkedLoss(torch.autograd.Function):
             chunk_loss, d_logits = score(torch.addmm(bias, chunk, weight.T), label, spread)
             loss += chunk_loss
             if wants_gradients:
-                d_bias += d_logits.sum(0, dtype=d_bias.dtype)
+                add_product(d_bias[None], chunk.new_ones(1, rows), d_logits)
                 d_states.append(d_logits @ weight)
                 add_product(d_weight, d_logits.T, chunk)
         if wants_gradients:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pipeline.device.precision import products_of_fixed_shapes
 from pipeline.model.transformer import Transformer
 from pipeline.training.config import TrainingConfig
 from pipeline.training.muon import Muon
@@ -69,7 +70,8 @@ class Optimizer:
             factor = factor.minimum(self._clip_norm / self.scaled_norm)
         torch._foreach_mul_(self._exchange.own_gradients, factor)
         self._step_adamw(finite)
-        self.muon.step(self.rate * MUON_RATE_FACTOR, finite)
+        with products_of_fixed_shapes(finite.device):
+            self.muon.step(self.rate * MUON_RATE_FACTOR, finite)
         self.skipped_in_a_row.add_(1).mul_(1 - finite)
         if self._scale_loss:
             self._taken_in_a_row.add_(1).mul_(finite)

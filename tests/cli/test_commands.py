@@ -28,6 +28,7 @@ def test_translate_and_score_agree_with_the_evaluation(finished, tmp_path):
     )
     scores, evaluated = json.loads(printed.stdout), finished.metrics("evaluate")
     assert all(scores[key] == evaluated[key] for key in ("bleu", "chrf", "signature"))
+    assert "tok:none" in nmtflow("score", *[references] * 2, "--target=de", "--tokenized").stdout
 
 
 def test_translate_answers_each_line_at_once(finished):

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from pipeline.device.monitor import SUSTAINED_SAMPLES, find_problems
-from pipeline.device.precision import select_precision
+from pipeline.device.precision import products_of_fixed_shapes, select_precision
 from pipeline.device.selection import explain_missing_cuda, find_device, select_device
 from pipeline.errors import UserError
 
@@ -32,6 +32,14 @@ def test_precision_follows_the_device(monkeypatch):
         assert select_precision(torch.device("cpu")) == expected
     with pytest.raises(UserError, match=r"runtime.precision"):
         select_precision(torch.device("mps"), "bf16")
+
+
+def test_products_of_fixed_shapes_stay_in_float32():
+    torch.manual_seed(0)
+    a, b = torch.randn(2, 300, 300)
+    with products_of_fixed_shapes(a.device):
+        torch.testing.assert_close(a @ b, (a.double() @ b.double()).float(), rtol=0, atol=1e-3)
+    assert torch.get_float32_matmul_precision() == "highest"
 
 
 def test_a_gpu_that_stays_idle_or_hot_is_reported_with_its_likely_cause():

@@ -21,6 +21,14 @@ def test_the_tokenizer_follows_the_target(target, tokenizer):
     assert f"tok:{tokenizer}|" in score(["a"], [["a"]], target).signature
 
 
+def test_tokenized_text_is_scored_as_it_is():
+    hypotheses, references = ["it &apos;s a big red dog ."], [["it &apos;s a big red cat ."]]
+    scores = score(hypotheses, references, "en", tokenized=True)
+    expected = sacrebleu.corpus_bleu(hypotheses, references, tokenize="none", force=True).score
+    assert scores.bleu == round(expected, 2) != score(hypotheses, references, "en").bleu
+    assert "tok:none|" in scores.signature
+
+
 @pytest.mark.parametrize("references", [[["a"]], [["a"], ["b"]], ["ab"], []])
 def test_references_that_do_not_line_up_are_refused(references):
     with pytest.raises(UserError):

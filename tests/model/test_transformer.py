@@ -68,8 +68,9 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     dropped = Dropout(0.3)(torch.ones(1001, 333))
     assert (dropped == 0).float().mean().item() == pytest.approx(0.3, abs=0.005)
     assert dropped.mean().item() == pytest.approx(1, abs=0.005)
-    neighbours = (dropped[:-1] == 0) & (dropped[1:] == 0)
-    assert neighbours.float().mean().item() == pytest.approx(0.3**2, abs=0.005)
+    for rows in (dropped == 0, dropped.T == 0):
+        neighbours = rows[:-1] & rows[1:]
+        assert neighbours.float().mean().item() == pytest.approx(0.3**2, abs=0.005)
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -46,6 +46,20 @@ def test_the_kernel_equals_torchs_attention(head_width, spread, causal, threads,
     torch.testing.assert_close(*gradients, **close)
 
 
+@pytest.mark.parametrize("head_width", [6, 32])
+def test_in_bf16_it_rounds_its_results_and_nothing_else(head_width):
+    torch.manual_seed(0)
+    sentences, width = layout([20, 3]), HEADS * head_width
+    query, key_value, weights = (torch.randn(23, n * width).bfloat16() for n in (1, 2, 1))
+
+    def results(dtype):
+        given = [x.to(dtype).requires_grad_() for x in (query, key_value)]
+        context = attention.attend(*given, sentences, sentences, HEADS, causal=True)
+        return [x.bfloat16() for x in (context, *torch.autograd.grad(context, given, weights))]
+
+    torch.testing.assert_close(results(torch.bfloat16), results(torch.float32), rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("causal", [False, True])
 def test_flash_attention_is_asked_for_the_same(causal, monkeypatch):
     """torch's `varlen_attn` runs down to its CUDA kernel, for which the reference stands in."""

@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from pipeline.corpus.sample import generate_pairs
@@ -75,3 +77,22 @@ def test_recipe_files_are_verified(real_data, tmp_path):
     with pytest.raises(UserError, match=r"train.de.gz .* SHA-256 differs"):
         create_from_recipe(tmp_path / "bad", "multi30k", tmp_path / "good/data", {})
     assert not (tmp_path / "bad").exists()
+
+
+def test_a_recipe_without_downloads_takes_its_files_plain_or_gzipped(tmp_path):
+    with pytest.raises(UserError, match=r"--data-dir: https://.*/train.en "):
+        create_from_recipe(tmp_path / "new", "iwslt15", None, {})
+    names = [
+        f"{split}.{side}" for split in ("train", "tst2012", "tst2013") for side in ("en", "vi")
+    ]
+    for name in names[1:]:
+        write(tmp_path / name, name)
+    with pytest.raises(UserError, match=r"train.en does not exist"):
+        create_from_recipe(tmp_path / "new", "iwslt15", tmp_path, {})
+    (tmp_path / "train.en.gz").write_bytes(gzip.compress(b"train.en"))
+    create_from_recipe(tmp_path / "new", "iwslt15", tmp_path, {})
+    data = read_yaml(tmp_path / "new/params.yaml")["data"]
+    listed = [
+        tmp_path / "new" / file for split in ("train", "valid", "test") for file in data[split]
+    ]
+    assert [gzip.decompress(file.read_bytes()).decode() for file in listed] == names

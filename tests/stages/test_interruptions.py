@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -60,7 +61,12 @@ def test_changed_settings_neither_resume_nor_get_recorded(untrained, finished):
     assert "Resuming" not in untrained.dvc("repro", "train").stderr
     assert untrained.metrics("train")["steps"] == 3
     untrained.set("train.max_steps=200")
-    assert "Resuming from step 200." in untrained.dvc("repro", "train").stderr
+    for record in untrained.root.glob(".nmtflow/training/*/run.json"):
+        run = json.loads(record.read_text())
+        run["settings"]["train.momentum"] = 0.123  # what `auto` came to in an earlier release
+        record.write_text(json.dumps(run))
+    output = untrained.dvc("repro", "train").stderr
+    assert "Resuming from step 200." in output and "train.momentum=0.123 " in output
     assert untrained.weights() == finished.weights()
 
 

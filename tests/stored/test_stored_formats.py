@@ -7,9 +7,12 @@ import pytest
 
 from pipeline import Translator
 from pipeline.project.settings import load_params
+from pipeline.translation.loading import open_model
 from tests.support.models import small_model, small_trainer
 
-VERSIONS = sorted(Path(__file__).parent.glob("v[0-9]*"))
+HERE = Path(__file__).parent
+VERSIONS = sorted(HERE.glob("v[0-9]*"))  # each has the formats that changed in it
+WITH_CHECKPOINTS = [version for version in VERSIONS if (version / "checkpoints").exists()]
 
 
 @pytest.mark.parametrize("kind", ["model", "export"])
@@ -19,7 +22,13 @@ def test_a_stored_model_translates_as_it_did(version, kind):
     assert Translator(version / kind, device="cpu").translate([source]) == [expected]
 
 
-@pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
+@pytest.mark.parametrize(("version", "exponent"), [("v1", 1.0), ("v2", 1.4)])
+def test_a_stored_model_keeps_its_length_exponent(version, exponent):
+    for kind in ("model", "export"):
+        assert open_model(HERE / version / kind, "cpu").engine.length_exponent == exponent
+
+
+@pytest.mark.parametrize("version", WITH_CHECKPOINTS, ids=lambda path: path.name)
 def test_stored_settings_and_checkpoints_open(version, tmp_path):
     assert load_params(version / "params.yaml").data.target == "de"
     shutil.copytree(version / "checkpoints", tmp_path / "checkpoints")

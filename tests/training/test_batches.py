@@ -1,14 +1,15 @@
 from itertools import islice, pairwise, takewhile
 
 import numpy as np
+import pytest
 
 from pipeline.training import batches
 from pipeline.training.batches import Position, plan_batches, split_rows
 from tests.support.models import END, random_sentences, reversal_dataset
 
 
-def first_epoch(dataset):
-    plans = plan_batches(dataset, 200, 1, Position())
+def first_epoch(dataset, padded=True, batch_tokens=200):
+    plans = plan_batches(dataset, batch_tokens, 1, Position(), padded)
     return list(takewhile(lambda plan: plan.following.epoch == 0, plans))
 
 
@@ -28,17 +29,37 @@ def test_an_epoch_has_every_pair_once_in_batches_of_the_size_asked_for(tmp_path,
         assert 150 < plan.target_tokens < 250
 
 
+def test_unpadded_batches_mix_lengths_are_nearly_full_and_miss_no_pair(tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "WINDOW_PAIRS", 150)
+    dataset = reversal_dataset(tmp_path)
+    plans, longest = first_epoch(dataset, padded=False), dataset.longest["target"]
+    assert set(np.concatenate([plan.rows for plan in plans])) == set(range(400))
+    for plan in plans:
+        lengths = dataset.lengths("target", plan.rows)
+        assert 200 - longest < plan.target_tokens == lengths.sum() <= 200
+        assert lengths.tolist() == sorted(lengths) and len(set(lengths)) > 3
+
+
+@pytest.mark.parametrize(("batch_tokens", "sizes"), [(1, [1] * 400), (10**6, [400])])
+def test_an_unpadded_batch_may_be_smaller_than_a_pair_or_larger_than_the_corpus(
+    tmp_path, batch_tokens, sizes
+):
+    plans = first_epoch(reversal_dataset(tmp_path), False, batch_tokens)
+    assert [len(plan.rows) for plan in plans] == sizes
+
+
 def test_weights_repeat_and_thin_corpora(tmp_path):
     dataset = reversal_dataset(tmp_path, [(100, 1), (100, 2.5), (100, 0.3)])
     rows = np.concatenate([plan.rows for plan in first_epoch(dataset)])
     assert np.bincount(rows // 100).tolist() == [100, 250, 30]
 
 
-def test_any_position_continues_the_same_order(tmp_path):
+@pytest.mark.parametrize("padded", [True, False])
+def test_any_position_continues_the_same_order(tmp_path, padded):
     dataset = reversal_dataset(tmp_path)
-    plans = list(islice(plan_batches(dataset, 200, 1, Position()), 30))
+    plans = list(islice(plan_batches(dataset, 200, 1, Position(), padded), 30))
     for plan, following in pairwise(plans):
-        resumed = next(plan_batches(dataset, 200, 1, plan.following))
+        resumed = next(plan_batches(dataset, 200, 1, plan.following, padded))
         assert resumed.rows.tolist() == following.rows.tolist()
 
 

@@ -22,7 +22,8 @@ def test_every_token_is_in_one_sentence_that_flash_attention_accepts(
     lengths = np.array(lengths)
     capacity = Capacity((source_tokens, target_tokens), sentences, 0, longest=30)
     runs = capacity.cut(*lengths.T)
-    assert np.concatenate([lengths[run] for run in runs]).tolist() == lengths.tolist()
+    rows = np.arange(len(lengths))
+    assert sorted(np.concatenate([rows[run] for run in runs])) == rows.tolist()
     for run in runs:
         batch = capacity.batch(
             capacity.collate(pairs_of(lengths[run]), 1, torch.device("cpu")).deliver()

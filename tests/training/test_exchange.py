@@ -10,6 +10,7 @@ from torch import distributed
 from torch.testing._internal.distributed.fake_pg import FakeStore
 
 from pipeline.model.config import SHAPES
+from pipeline.training.config import RuntimeConfig
 from pipeline.training.parallel.team import Team
 from tests.support.models import (
     first_plan,
@@ -63,15 +64,16 @@ def two_ranks(shared_folder):
     return folder
 
 
-@pytest.fixture
-def alone(tmp_path):
-    trainer, _ = small_trainer(tmp_path, **SETTINGS)
-    trainer.run()
+def trained_alone(folder, step):
+    trainer, _ = small_trainer(folder, runtime=RuntimeConfig(compile=step == "fast"), **SETTINGS)
+    with torch.compiler.set_stance("force_eager"):
+        trainer.run()
     return trainer
 
 
 @pytest.mark.parametrize("step", ["plain", "fast"])
-def test_two_ranks_end_with_the_weights_of_one_and_half_of_muons_state(two_ranks, alone, step):
+def test_two_ranks_end_with_the_weights_of_one_and_half_of_muons_state(two_ranks, tmp_path, step):
+    alone = trained_alone(tmp_path, step)
     first, second = (torch.load(two_ranks / rank / f"{step}.pt") for rank in "01")
     assert first[0] == second[0] == step
     torch.testing.assert_close(first[1], second[1], rtol=0, atol=0)
@@ -80,7 +82,8 @@ def test_two_ranks_end_with_the_weights_of_one_and_half_of_muons_state(two_ranks
     assert first[2] == second[2] == whole / 2
 
 
-def test_one_process_resumes_from_the_checkpoint_of_two(two_ranks, alone):
+def test_one_process_resumes_from_the_checkpoint_of_two(two_ranks, tmp_path):
+    alone = trained_alone(tmp_path, "plain")
     resumed, _ = small_trainer(two_ranks / "0/plain", dataset=alone.gradients.dataset, **SETTINGS)
     resumed.start()
     states = (trainer.state_dict()["optimizer"]["muon"] for trainer in (resumed, alone))

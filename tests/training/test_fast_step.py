@@ -11,7 +11,6 @@ import torch
 from pipeline.model import attention
 from pipeline.model.config import SHAPES, ModelConfig
 from pipeline.training import guard
-from pipeline.training.batches import Position, plan_batches
 from pipeline.training.config import RuntimeConfig, TrainingConfig
 from pipeline.training.optimizer import Optimizer
 from tests.support.models import (
@@ -47,7 +46,7 @@ def started(folder, runtime=FAST, **settings):
 
 
 def plans(trainer, count):
-    return islice(plan_batches(trainer.gradients.dataset, 200, 1, Position()), count)
+    return islice(trainer.plans(), count)
 
 
 def warnings(caplog):
