@@ -20,7 +20,7 @@ from torch.profiler import DeviceType, profile
 from pipeline.dataset import Dataset
 from pipeline.device.memory import peak_memory_mb
 from pipeline.device.selection import select_device, synchronize
-from pipeline.model.config import SHAPES, ModelConfig
+from pipeline.model.config import SHAPES, ModelConfig, Size
 from pipeline.training.batches import Position, plan_batches
 from pipeline.training.checkpoints import Checkpoints
 from pipeline.training.config import RuntimeConfig
@@ -32,10 +32,10 @@ RELEASED = not hasattr(Trainer, "start")
 
 
 class Worker:
-    def __init__(self, data: str, size: str, device: str, precision: str, **options: Any) -> None:
+    def __init__(self, data: str, size: Size, device: str, precision: str, **options: Any) -> None:
         self._device = select_device(device, options["threads"])
         self._dataset = dataset = Dataset(Path(data))
-        shape = ModelConfig(*SHAPES[size], len(dataset.piece_counts))  # type: ignore[call-arg]
+        shape = ModelConfig(*SHAPES[size], len(dataset.piece_counts))
         config = choose_training({"max_steps": 10**4, **options["train"]}, 1, dataset, shape)
         model = new_model(shape, config, dataset).to(self._device)
         runtime, unused = RuntimeConfig(precision, compile=options["fast"]), Checkpoints(Path())

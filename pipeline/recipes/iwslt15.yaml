@@ -5,9 +5,7 @@ data:
   train: [data/train.en.gz, data/train.vi.gz]
   valid: [data/tst2012.en.gz, data/tst2012.vi.gz]
   test: [data/tst2013.en.gz, data/tst2013.vi.gz]
-tokenizer:
-  vocab_size: 8000
 train:
-  max_steps: 6000
+  max_steps: 4400
 evaluate:
   tokenized: true

@@ -12,9 +12,8 @@ model:
   width: 192
   feed_forward: 512
 train:
-  max_steps: 3400
+  max_steps: 7200
   batch_tokens: 2048
-  dropout: 0.25
-  momentum: 0.9
-  weight_decay: 0.17
+  dropout: 0.3
+  weight_decay: 0.12
   consistency: 2

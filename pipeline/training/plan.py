@@ -64,18 +64,18 @@ def choose_training(
     epoch_steps = max(1, epoch_tokens / asked.get("batch_tokens", usual_batch))
     usual_epochs = min(30, max(4, 4000 / math.sqrt(tokens)))
     steps = asked.get("max_steps", round(epoch_steps * usual_epochs))
-    rate = asked.get("learning_rate", round(0.006 * min(1, 128 / model.width) ** 0.75, 5))
-    narrow = model.width <= 256
+    rate = asked.get("learning_rate", round(0.006 * min(1, 192 / model.width), 5))
+    narrow, sampled = model.width <= 256, min(1024, model.vocab_size // 8)
     usual: dict[str, Any] = {
         "max_steps": UNLIMITED_STEPS if "max_minutes" in asked else steps,
         "batch_tokens": usual_batch,
         "learning_rate": rate,
-        "momentum": 0.8 if narrow else 0.95,
+        "momentum": 0.8 if model.width <= 128 else 0.9 if narrow else 0.95,
         "warmup_steps": min(steps // 10, model.width // 2),
         # So that the weights forget at the same pace, as a share of the run, however long it is.
         "weight_decay": round(min(0.2, max(0.01, 2 / (rate * steps))), 3),
         "dropout": round(min(0.25, max(0.03, 0.012 * steps / epoch_steps)), 2),
-        "sampled_pieces": model.vocab_size // 8 if narrow and model.vocab_size >= 3000 else 0,
+        "sampled_pieces": sampled if narrow and model.vocab_size >= 3000 else 0,
         "validate_every": min(2000, max(100, math.ceil(steps / 5))),
     }
     if fine_tuning:  # small steps, so that the parent's knowledge lasts

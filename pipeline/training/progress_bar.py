@@ -19,6 +19,7 @@ class ProgressBar:
         self._bar = Progress(*columns, console=Console(stderr=True), transient=True)
         self._task = self._bar.add_task("starting", total=1)
         self._shown = (-1, -1)
+        self._first: tuple[float, float] | None = None
 
     def __enter__(self) -> "ProgressBar":
         if self._bar.console.is_terminal:
@@ -37,13 +38,20 @@ class ProgressBar:
         if "progress" not in metrics:
             return
         done = metrics["progress"]
-        minutes, seconds = divmod(round(metrics["seconds"] * max(0, 1 - done) / done), 60)
-        line = (
-            f"step {step}  loss {metrics['loss']:.3f}  {metrics['tokens_per_second']:,.0f} tokens/s"
-            f"  {minutes // 60}:{minutes % 60:02}:{seconds:02} left"
-        )
+        rate, left = metrics["tokens_per_second"], self._time_left(done, metrics["seconds"])
+        line = f"step {step}  loss {metrics['loss']:.3f}  {rate:,.0f} tokens/s{left}"
         self._bar.update(self._task, completed=done, description=line)
         moment = int(done * 20), int(metrics["seconds"] / 60)
         if not self._bar.console.is_terminal and moment != self._shown:
             self._shown = moment
             log.info("%3.0f%%  %s", 100 * min(1, done), line)
+
+    def _time_left(self, done: float, now: float) -> str:
+        """By the pace since the first report, which leaves compiling out."""
+        done_at_first, then = self._first = self._first or (done, now)
+        if done <= done_at_first:
+            return ""
+        minutes, seconds = divmod(
+            round((now - then) * max(0, 1 - done) / (done - done_at_first)), 60
+        )
+        return f"  {minutes // 60}:{minutes % 60:02}:{seconds:02} left"

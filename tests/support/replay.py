@@ -4,6 +4,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from pipeline.device.precision import products_of_fixed_shapes
+
 
 class Recording(TorchDispatchMode):
     def __init__(self):
@@ -18,6 +20,7 @@ class Recording(TorchDispatchMode):
         return result
 
     @torch.no_grad()
+    @products_of_fixed_shapes(torch.device("cpu"))  # as they were recorded
     def replay(self):
         for func, args, kwargs, result in self.calls:
             fresh = func(*args, **kwargs)
