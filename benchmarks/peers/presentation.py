@@ -47,7 +47,7 @@ def plot(results: Results, path: Path) -> None:
     figure = Figure(figsize=(7, 3.8), layout="constrained")
     axes = figure.subplots()
     for name, curve in results["quality"].items():
-        axes.plot([s / 60 for s, _ in curve], [bleu for _, bleu in curve], marker="o", label=name)
+        axes.plot([s / 60 for s, _ in curve], [bleu for _, bleu in curve], marker=".", label=name)
     axes.axhline(TARGET_BLEU, color="grey", linestyle=":")
     axes.set(xlabel="minutes of training on one thread", ylabel="BLEU on Multi30k test2016")
     axes.set(xlim=(0, None), ylim=(0, 40))

@@ -19,7 +19,8 @@ _CPU, _CUDA, _TENSORRT = (f"{name}ExecutionProvider" for name in ("CPU", "CUDA",
 
 
 class OnnxDecoding:
-    arrays, steps_between_waits = np, 1
+    arrays: Any = np
+    steps_between_waits = 1
 
     def __init__(self, engine: "OnnxEngine", sources: Sentences) -> None:
         self._engine, lengths = engine, np.array([len(source) for source in sources])

@@ -1,6 +1,7 @@
 """Decoding with the trained model itself."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,7 +20,7 @@ GPU_STEPS_BETWEEN_WAITS = 8
 
 
 class TorchDecoding:
-    arrays = torch
+    arrays: Any = torch
 
     def __init__(
         self,

@@ -53,9 +53,11 @@ def _flash(
 ) -> Tensor:
     from torch.nn.attention.varlen import varlen_attn  # brings the compiler, which takes seconds
 
+    key, value = torch.unflatten(key_value, 1, (2, heads, -1)).unbind(1)
     context = varlen_attn(
         torch.unflatten(query, 1, (heads, -1)),
-        *torch.unflatten(key_value, 1, (2, heads, -1)).unbind(1),
+        key,
+        value,
         cu_seq_q=asking.offsets,
         cu_seq_k=asked.offsets,
         max_q=asking.longest,

@@ -21,5 +21,5 @@ class Dropout(nn.Module):
         for_tokens, for_channels = draws.split(list(x.shape))
         noise = (for_tokens[:, None] * (for_channels | 1)).float()
         # A clamp, as booleans are slow too. Next to no noise falls between its ends.
-        factors = noise.sub_((self.rate - 0.5) * 2**32).clamp_(0, 1 / (1 - self.rate))
+        factors: Tensor = noise.sub_((self.rate - 0.5) * 2**32).clamp_(0, 1 / (1 - self.rate))
         return (x * factors).to(x.dtype)

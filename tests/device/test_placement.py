@@ -66,8 +66,11 @@ def fast_step(folder):
 
 @pytest.fixture(autouse=True)
 def fused_adamw_on_meta(monkeypatch):
-    # The kernel exists for meta; only torch's list of devices leaves it out.
+    """It works in place, so on meta there is nothing to do; `OneDevice` still sees its tensors."""
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "_device_dtype_check_for_fused", id)
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("_fused_adamw_.tensor_lr", lambda *_, **__: None, "Meta")
+        yield
 
 
 @pytest.mark.parametrize("step", [training_step, fast_step, decoding_step])
