@@ -28,7 +28,7 @@ COMPARED_BATCHES = 2  # the second shows that a replay reads its new inputs
 # The distance between two gradients, as a share of their length, that rounding accounts for.
 TOLERANCES = {"fp32": 0.005, "bf16": 0.15, "fp16": 0.15}
 # Where compiling breaks even. A CPU gains on each activation, and a GPU on each launch.
-CPU_BREAK_EVEN_ACTIVATIONS = 7e8
+CPU_BREAK_EVEN_ACTIVATIONS = 1e9
 GPU_BREAK_EVEN_LAYER_STEPS = 40_000
 BREAK_EVEN_MINUTES = 4
 
