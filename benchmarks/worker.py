@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.profiler import DeviceType, profile
+from torch.profiler import profile
 
 from pipeline.dataset import Dataset
 from pipeline.device.memory import peak_memory_mb
@@ -65,13 +65,10 @@ class Worker:
         return tokens, time.perf_counter() - started
 
     def operators(self) -> list[str]:
-        """Those of one step that do work, with their shapes. On a GPU, its kernels."""
+        """Those of one step that do work, with their shapes."""
         with profile(record_shapes=True) as recorded:
             self.train(1)
-        events = recorded.events()
-        if self._device.type == "cuda":
-            return [event.name for event in events if event.device_type == DeviceType.CUDA]
-        return list(_working(event for event in events if event.cpu_parent is None))
+        return list(_working(event for event in recorded.events() if event.cpu_parent is None))
 
     def steadiness(self, steps: int) -> dict[str, int]:
         """A recompilation is an error here."""

@@ -50,7 +50,7 @@ def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any
 def products_of_fixed_shapes(device: torch.device) -> Iterator[None]:
     """Sends float32 products to oneDNN, which builds a kernel for each shape, where that pays.
 
-    On AMD's processors it is twice as fast as torch's usual library, which leaves AVX-512 unused.
+    On an AMD processor with AVX-512, it is twice as fast as torch's usual library.
     """
     if device.type == "cpu" and _onednn_keeps_float32():
         with _allowing_rounded_products():

@@ -30,7 +30,7 @@ class BatchPlan:
 def plan_batches(
     dataset: Dataset, batch_tokens: int, seed: int, start: Position, padded: bool = True
 ) -> Iterator[BatchPlan]:
-    """A step that pads needs pairs of one length. Any other learns sooner from a mixture."""
+    """A step that pads needs pairs of one length. One of a fixed shape needs full batches."""
     group = _of_one_length if padded else _filled_at_random
     for epoch in count(start.epoch):
         random = np.random.default_rng([seed, epoch])
