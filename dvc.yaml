@@ -1,15 +1,19 @@
 # The only statement of the pipeline. `dvc repro` and `nmtflow run` both follow it.
+vars:
+  - graph_version: 2  # `nmtflow upgrade` raises it
+
 stages:
   prepare:
     cmd: python -P -m pipeline.stages prepare
     deps:
       - pipeline/stages/prepare.py
       - pipeline/corpus
-      - pipeline/languages.py
-      - pipeline/text.py
+      - pipeline/formats
+      - pipeline/text
       - pipeline/project/importing.py
-      - pipeline/model/marian.py
+      - pipeline/model/importers
       - data
+    meta: {checks: [glossary.terms]}
     params:
       - data
       - cleaning
@@ -27,7 +31,9 @@ stages:
       - pipeline/stages/reverse.py
       - pipeline/model
       - pipeline/training
-      - artifacts/corpus
+      - artifacts/corpus/train.json
+      - artifacts/corpus/train.tsv
+      - artifacts/corpus/valid.tsv
     params: [seed, back_translation.text, back_translation.model, back_translation.reverse_steps]
     outs: [artifacts/reverse]
 
@@ -35,9 +41,12 @@ stages:
     cmd: python -P -m pipeline.stages generate
     deps:
       - pipeline/stages/generate.py
+      - pipeline/corpus
       - pipeline/decoding
       - pipeline/translation
-      - artifacts/corpus
+      - artifacts/corpus/train.json
+      - artifacts/corpus/train.tsv
+      - artifacts/corpus/held_out.tsv
       - artifacts/imported
       - artifacts/reverse
     params: [cleaning, back_translation, distillation]
@@ -48,11 +57,11 @@ stages:
     cmd: python -P -m pipeline.stages tokenize
     deps:
       - pipeline/stages/tokenize.py
-      - pipeline/tokenizer.py
-      - pipeline/dataset.py
-      - pipeline/alignment.py
-      - pipeline/training/term_hints.py
-      - artifacts/corpus
+      - pipeline/corpus/encoding.py
+      - pipeline/annotations
+      - pipeline/vocabulary
+      - artifacts/corpus/train.json
+      - artifacts/corpus/train.tsv
       - artifacts/imported
       - artifacts/generated
     params: [tokenizer, fine_tune, glossary.hints]
@@ -62,11 +71,13 @@ stages:
   train:
     cmd: python -P -m pipeline.stages train
     deps:
-      - pipeline/stages/train_process.py
+      - pipeline/stages/train.py
+      - pipeline/execution/training_process.py
       - pipeline/decoding
       - pipeline/model
       - pipeline/training
-      - artifacts/corpus
+      - artifacts/corpus/train.json
+      - artifacts/corpus/valid.tsv
       - artifacts/tokenizer
       - artifacts/dataset
       - artifacts/imported
@@ -80,6 +91,7 @@ stages:
       - pipeline/stages/evaluate.py
       - pipeline/decoding
       - pipeline/translation
+      - pipeline/evaluation/held_out.py
       - pipeline/evaluation/scores.py
       - artifacts/corpus
       - artifacts/model

@@ -20,7 +20,6 @@ from torch.nn import functional as F
 from benchmarks.flops import training_flops_per_target_token
 from benchmarks.gpu_sockeye import sockeye_rate
 from benchmarks.versions import RELEASE, TODAY, released_code, working
-from pipeline.dataset import Dataset, write_dataset
 from pipeline.device.doctor import matrix_product_gflops
 from pipeline.device.memory import release_memory
 from pipeline.device.precision import autocast, select_precision
@@ -28,6 +27,7 @@ from pipeline.device.selection import device_name, select_device, synchronize
 from pipeline.model.config import SHAPES, Shape, Size
 from pipeline.model.transformer import sinusoids
 from pipeline.training.batches import BatchPlan, Position, plan_batches
+from pipeline.vocabulary.dataset import Dataset, write_dataset
 
 VOCABULARY, PAD, START, END = 32000, 0, 1, 2
 BATCH_TOKENS: dict[Size, int] = {"small": 4096, "base": 16384, "big": 32768}

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from benchmarks.flags import flags
-from pipeline.dataset import SIDES, Dataset
 from pipeline.model.config import Shape
+from pipeline.vocabulary.dataset import SIDES, Dataset
 
 # Sockeye logs its sentences a second every 50 steps. The first line includes its warm-up.
 STEPS, LINES_SKIPPED = 250, 1

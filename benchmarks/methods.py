@@ -18,12 +18,12 @@ from pathlib import Path
 import regex
 
 from pipeline import Translator
-from pipeline.alignment import confident_links
+from pipeline.annotations.glossary import Glossary
 from pipeline.corpus.keys import loose_key
 from pipeline.corpus.prepared import read_rows
 from pipeline.storage import read_json
-from pipeline.text import flatten, read_lines
-from pipeline.translation.glossary import Glossary
+from pipeline.text.lines import flatten, read_lines
+from pipeline.vocabulary.alignment import confident_links
 
 Rows = Sequence[Sequence[str]]
 

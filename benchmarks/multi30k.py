@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.dataset import Dataset, write_dataset
 from pipeline.evaluation.scores import corpus_bleu
-from pipeline.text import read_lines
-from pipeline.tokenizer import Tokenizer
+from pipeline.text.lines import read_lines
+from pipeline.vocabulary.dataset import Dataset, write_dataset
+from pipeline.vocabulary.tokenizer import Tokenizer
 
 VOCABULARY = 8000
 SPLITS = {"train": "train", "valid": "val", "test": "test_2016_flickr"}
@@ -32,7 +32,8 @@ class Multi30k:
     def bleu(self, split: str, lines_of_pieces: Sequence[str]) -> float:
         ids = {piece: index for index, piece in enumerate(self.tokenizer.pieces)}
         known = ([ids[piece] for piece in line.split() if piece in ids] for line in lines_of_pieces)
-        return corpus_bleu(list(map(self.tokenizer.decode, known)), [self.text[split, "de"]], "de")
+        lines = list(map(self.tokenizer.decode, known))
+        return corpus_bleu(lines, [self.text[split, "de"]], "de").score
 
     def _write(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

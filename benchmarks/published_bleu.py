@@ -9,7 +9,7 @@ from pathlib import Path
 from sacrebleu.metrics.bleu import BLEU
 from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
-from pipeline.text import read_aligned_lines
+from pipeline.text.lines import read_aligned_lines
 
 if __name__ == "__main__":
     normalize, tokenize = MosesPunctNormalizer("de").normalize, MosesTokenizer("de").tokenize

@@ -14,7 +14,7 @@ import numpy as np
 import uvloop
 
 from pipeline import Translator
-from pipeline.text import read_lines
+from pipeline.text.lines import read_lines
 
 Answer = tuple[int, float, str | None]  # the line, its seconds, and its translation
 

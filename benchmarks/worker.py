@@ -17,7 +17,6 @@ import numpy as np
 import torch
 from torch.profiler import profile
 
-from pipeline.dataset import Dataset
 from pipeline.device.memory import peak_memory_mb
 from pipeline.device.selection import select_device, synchronize
 from pipeline.model.config import SHAPES, ModelConfig, Size
@@ -29,6 +28,7 @@ from pipeline.training.loop import Trainer
 from pipeline.training.plan import choose_training, new_model
 
 RELEASED = not hasattr(Trainer, "start")
+Dataset = import_module("pipeline.dataset" if RELEASED else "pipeline.vocabulary.dataset").Dataset
 
 
 class Worker:

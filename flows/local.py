@@ -1,70 +1,34 @@
-"""Running the flow from a command line."""
+"""Prefect for a flow that runs from a command line."""
 
 import logging
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from flows.environment import switch_telemetry_off
-from flows.errors import FlowError, StageCrashedError
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+
+from flows import FlowError, StageCrashedError
 from flows.lock import SCRATCH
+from flows.server import prefect_server
 
-
-class _Terse(logging.Filter):
-    """Keeps the stages' lines, and leaves Prefect's account of states to its own UI."""
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        message = record.getMessage()
-        explained = record.exc_info and isinstance(
-            record.exc_info[1], FlowError | StageCrashedError
-        )
-        noise = ("Finished in state", "Beginning flow run", "Crash detected", "Error: ", "View at")
-        return not explained and not message.startswith(noise)
-
-
-def run_here(
-    project: Path, stage: str | None, device: str | None, profile: bool
-) -> list[dict[str, Any]]:
-    switch_telemetry_off()
-    from flows.training_flow import run_pipeline
-
-    with _local_prefect(project):
-        return run_pipeline(str(project), stage, device, profile, sys.stderr.isatty())
-
-
-def sweep_here(project: Path, grid: dict[str, list[str]]) -> list[dict[str, Any]]:
-    switch_telemetry_off()
-    from flows.sweep_flow import run_sweep
-
-    with _local_prefect(project):
-        return run_sweep(str(project), grid)
+_NOISE = ("Finished in state", "Beginning flow run", "Crash detected", "Error: ", "View at")
 
 
 @contextmanager
-def _local_prefect(project: Path) -> Iterator[None]:
+def local_prefect(project: Path) -> Iterator[None]:
     """Import the flow first: that sets up Prefect's logging, which is changed here."""
-    from flows.server import prefect_server
-
     with prefect_server(project / SCRATCH / "prefect.log"):
-        _print_tersely()
+        (console := logging.StreamHandler()).addFilter(_is_worth_printing)
+        logging.getLogger().handlers = [console]
         try:
             yield
-        finally:
-            _flush_to_server()
+        finally:  # before the temporary server stops, or Prefect would retry at exit
+            APILogWorker.drain_all(timeout=5)
+            EventsWorker.drain_all(timeout=5)
 
 
-def _print_tersely() -> None:
-    console = logging.StreamHandler()
-    console.addFilter(_Terse())
-    logging.getLogger().handlers = [console]
-
-
-def _flush_to_server() -> None:
-    """Before the temporary server stops, or Prefect would retry at exit."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    APILogWorker.drain_all(timeout=5)
-    EventsWorker.drain_all(timeout=5)
+def _is_worth_printing(record: logging.LogRecord) -> bool:
+    """Keeps the stages' lines, and leaves Prefect's account of states to its own UI."""
+    explained = record.exc_info and isinstance(record.exc_info[1], FlowError | StageCrashedError)
+    return not explained and not record.getMessage().startswith(_NOISE)

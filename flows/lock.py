@@ -1,12 +1,14 @@
-"""One run at a time in a project folder."""
+"""One run at a time in a project folder, and what that run asks of its stages."""
 
+import json
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from flows.errors import FlowError
+from flows import FlowError
 
 SCRATCH = Path(".nmtflow")
 # A run that was just stopped may still be saving.
@@ -29,3 +31,8 @@ def only_run(project: Path) -> Iterator[None]:
                 f"Another run is using {folder.parent}. Wait for it, stop it, or use a copy."
             ) from None
         yield
+
+
+def leave_request(project: Path, **request: object) -> None:
+    """DVC passes no arguments on. Only the stages that this process starts heed the file."""
+    (project / SCRATCH / "request.json").write_text(json.dumps(request | {"flow_pid": os.getpid()}))

@@ -8,20 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+from prefect.client.orchestration import get_client
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
+from flows import FlowError
 from flows.environment import child_environment, python_module
-from flows.errors import FlowError
 from flows.guard import guarded
 
 START_SECONDS = 180
 
 
 def require_configured_server() -> None:
-    from prefect.client.orchestration import get_client
-
-    url = PREFECT_API_URL.value()
-    if not url:
+    if not (url := PREFECT_API_URL.value()):
         raise FlowError(
             "No Prefect server is set. Run `prefect server start`, and set "
             "PREFECT_API_URL=http://127.0.0.1:4200/api"

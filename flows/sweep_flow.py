@@ -1,7 +1,6 @@
 """A grid of settings as a Prefect flow: a task a trial, each a DVC experiment in its own copy."""
 
 import json
-import subprocess
 import time
 from itertools import product
 from pathlib import Path
@@ -11,15 +10,11 @@ from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
-from flows.environment import child_environment, python_module
-from flows.errors import FlowError
-from flows.guard import guarded
-from flows.lock import only_run
-from flows.training_flow import DVC_CHATTER
+from flows import FlowError
+from flows.dvc import run_dvc
+from flows.lock import leave_request, only_run
 
 Row = dict[str, Any]
-
-_EXPERIMENT_CHATTER = ("Reproducing experiment", "Ran experiment", "To apply the results", "ERROR")
 
 
 @flow(name="nmtflow-sweep")
@@ -41,21 +36,20 @@ def run_sweep(project: str, grid: dict[str, list[str]]) -> list[Row]:
 
 @task(cache_policy=NO_CACHE)  # DVC's run cache shares the stages that trials have in common
 def run_trial(project: Path, name: str, settings: dict[str, str]) -> Row:
-    log, cause = get_run_logger(), ""
+    log, errors = get_run_logger(), list[str]()
+
+    def show(line: str) -> None:
+        if line.startswith(("Error: ", "ERROR: ")):
+            errors.append(line.partition(": ")[2])
+        else:
+            log.info("%s", line)
+
     log.info("Trial %s: %s", name, " ".join(f"{key}={value}" for key, value in settings.items()))
-    command = python_module("dvc", "exp", "run", "--temp", "--name", name)
-    command += [f"--set-param=++{key}={value}" for key, value in settings.items()]
-    environment = child_environment() | {"NMTFLOW_TRIAL": name}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with guarded(command, cwd=project, env=environment, **pipes) as dvc:
-        for line in filter(None, map(str.rstrip, dvc.stdout or ())):
-            if not cause and line.startswith(("Error: ", "ERROR: ")):
-                log.warning("Trial %s failed: %s", name, cause := line.partition(": ")[2])
-            elif not line.startswith(DVC_CHATTER + _EXPERIMENT_CHATTER):
-                log.info("%s", line)
-        status = dvc.wait()
-    if status or cause:
-        raise FlowError(cause or "its output says why")
+    leave_request(project, trial=name)
+    changes = (f"--set-param=++{key}={value}" for key, value in settings.items())
+    if run_dvc(project, ["exp", "run", "--temp", "--name", name, *changes], show) or errors:
+        log.warning("Trial %s failed: %s", name, cause := [*errors, "its output says why"][0])
+        raise FlowError(cause)
     return _read_results(project, name)
 
 

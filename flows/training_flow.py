@@ -1,6 +1,6 @@
 """The pipeline as a Prefect flow: a task a stage, each run through DVC."""
 
-import subprocess
+import json
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +8,11 @@ from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_link_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
-from flows.environment import child_environment, python_module
-from flows.errors import FlowError, StageCrashedError
-from flows.graph import is_data, stages_up_to
-from flows.guard import guarded
-from flows.lock import SCRATCH, only_run
-from flows.results import mlflow_link, score_table
+from flows import FlowError, StageCrashedError
+from flows.dvc import run_dvc, stages_up_to
+from flows.lock import SCRATCH, leave_request, only_run
+
+_MODELS = {"evaluate": "trained", "export": "INT8 export"}
 
 
 @flow(name="nmtflow")
@@ -23,51 +22,52 @@ def run_pipeline(
     device: str | None = None,
     profile: bool = False,
     on_terminal: bool = False,
+    node_rank: int | None = None,
+    master_address: str | None = None,
 ) -> list[dict[str, Any]]:
     """Bring `stage`, or every stage, up to date. Returns the scores."""
-    folder = Path(project)
-    variables = {"NMTFLOW_DEVICE": device, "NMTFLOW_PROFILE": "1" if profile else None}
-    overrides = {name: value for name, value in variables.items() if value}
-    with only_run(folder):
-        stages = stages_up_to(folder, stage)
-        for name in stages:
+    with only_run(folder := Path(project)):
+        machine = {"device": device, "node_rank": node_rank, "master_address": master_address}
+        leave_request(folder, profile=profile, **machine)
+        for name in (stages := stages_up_to(folder, stage)):
             # Called directly: a submitted task would take half a minute to cancel.
-            title = Path(name).stem if is_data(name) else name
-            run_stage.with_options(name=title)(folder, name, overrides, on_terminal)
-        if scores := score_table(folder, stages):
+            run_stage.with_options(name=name.removesuffix(".dvc"))(folder, name, on_terminal)
+        if scores := _score_table(folder, stages):
             create_table_artifact(scores, key="scores", description="Test scores")
-        if "train" in stages and (link := mlflow_link(folder)):
-            create_link_artifact(link, "MLflow run", key="mlflow-run")
-            get_run_logger().info("MLflow run: %s", link)
+        if "train" in stages:
+            _link_to_mlflow(folder)
     return scores
 
 
 @task(cache_policy=NO_CACHE)  # DVC decides what is out of date
-def run_stage(project: Path, name: str, overrides: dict[str, str], on_terminal: bool) -> None:
-    error_file = project / SCRATCH / "error.txt"
-    error_file.unlink(missing_ok=True)
-    command = python_module("dvc", "--wait-for-lock", "repro", "--single-item", name)
-    # A terminal gets the stage's stderr itself, for the live progress bar.
-    pipes = {"stdout": subprocess.PIPE, "stderr": None if on_terminal else subprocess.STDOUT}
-    with guarded(command, cwd=project, env=child_environment() | overrides, **pipes) as dvc:
-        for line in filter(None, map(str.rstrip, dvc.stdout or ())):
-            if not line.startswith(DVC_CHATTER):
-                get_run_logger().info("%s", line)
-        status = dvc.wait()
-    if status and error_file.exists():
-        raise FlowError(error_file.read_text())
-    if status:
+def run_stage(project: Path, name: str, on_terminal: bool) -> None:
+    def show(line: str) -> None:
+        if not line.startswith("ERROR: failed to reproduce"):
+            get_run_logger().info("%s", line)
+
+    (error_file := project / SCRATCH / "error.txt").unlink(missing_ok=True)
+    if run_dvc(project, ["--wait-for-lock", "repro", "--single-item", name], show, on_terminal):
+        if error_file.exists():
+            raise FlowError(error_file.read_text())
         raise StageCrashedError(f"The {name} stage did not finish; its output says why.")
 
 
-DVC_CHATTER = (
-    "> python",
-    "\t",
-    "To track the changes",
-    "To enable auto staging",
-    "Use `dvc push`",
-    "Generating lock file",
-    "Updating lock file",
-    "Data and pipelines are up to date",
-    "ERROR: failed to reproduce",
-)
+def _score_table(project: Path, stages: list[str]) -> list[dict[str, Any]]:
+    """Only of stages that this flow brought up to date; other files may be stale."""
+    scored = {s: _read(project / f"metrics/{s}.json") for s in _MODELS if s in stages}
+    data = "synthetic" if scored and scored["evaluate"]["synthetic"] else "test set"
+    return [
+        {"model": _MODELS[stage], "data": data, "BLEU": metrics["bleu"], "chrF": metrics["chrf"]}
+        for stage, metrics in scored.items()
+    ]
+
+
+def _link_to_mlflow(project: Path) -> None:
+    key = _read(project / "artifacts/training/run.json")["key"]
+    if (link := project / SCRATCH / "runs" / key / "link.txt").exists():
+        create_link_artifact(link.read_text(), "MLflow run", key="mlflow-run")
+        get_run_logger().info("MLflow run: %s", link.read_text())
+
+
+def _read(path: Path) -> Any:
+    return json.loads(path.read_bytes())

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from pipeline.errors import UserError
@@ -15,6 +15,12 @@ def say(message: str) -> None:
     # A stopped run must still save its state when its terminal or pipe is gone.
     with suppress(OSError):
         print(message, file=sys.stderr, flush=True)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip(), flush=True)
 
 
 class _Messages(logging.Handler):

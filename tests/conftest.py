@@ -1,14 +1,24 @@
 """Imports nothing heavy: the GPU tests run where DVC, Prefect and MLflow are missing."""
 
+import gc
 import os
 from pathlib import Path
 
 import pytest
 
+from pipeline.process import start_lightly
+
 # Two pytest workers share two cores, and spare threads would only spin.
 os.environ["OMP_NUM_THREADS"] = "1"
 
-pytest_plugins = ["tests.support.fixtures"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.prefect"]
+start_lightly()
+
+
+def pytest_collection_modifyitems(items):
+    """The first worker makes the shared project, while the others have tests that need none."""
+    items.sort(key=lambda item: "finished" not in item.fixturenames)
+    gc.freeze()  # or each collection would walk all of torch and MLflow
 
 
 def pytest_ignore_collect(collection_path, config):

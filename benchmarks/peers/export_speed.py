@@ -16,7 +16,7 @@ from pipeline.export.ctranslate2_format import write_ctranslate2
 from pipeline.export.shortlist import build_shortlists
 from pipeline.model.config import SHORTLIST_FILE, ModelInfo
 from pipeline.model.files import load_model
-from pipeline.tokenizer import TOKENIZER_FILE
+from pipeline.vocabulary.tokenizer import TOKENIZER_FILE
 
 PLAIN_BATCHES = (8, 16, 32, 64)
 REPEATS = 5
@@ -47,6 +47,6 @@ def compare_exports(corpus: Multi30k, model: Path) -> dict[str, Any]:
         started, translations = time.perf_counter(), translate()
         rate = len(sources) / (time.perf_counter() - started)
         if name not in best or rate > best[name]["sentences_per_second"]:
-            bleu = corpus_bleu(translations, [corpus.text["test", "de"]], "de")
+            bleu = corpus_bleu(translations, [corpus.text["test", "de"]], "de").score
             best[name] = {"sentences_per_second": rate, "bleu": bleu}
     return best

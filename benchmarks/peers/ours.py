@@ -8,15 +8,15 @@ from pathlib import Path
 import torch
 
 from benchmarks.peers.toolkit import BEAM, Job, Mark, Toolkit
-from pipeline.dataset import Dataset
 from pipeline.model.config import ModelInfo
 from pipeline.model.files import save_model
-from pipeline.tokenizer import Tokenizer
 from pipeline.training.checkpoints import Checkpoints
 from pipeline.training.config import RuntimeConfig
 from pipeline.training.loop import Trainer
 from pipeline.training.plan import choose_model, choose_training, new_model
 from pipeline.translation.loading import open_model
+from pipeline.vocabulary.dataset import Dataset
+from pipeline.vocabulary.tokenizer import Tokenizer
 
 
 class Nmtflow(Toolkit):

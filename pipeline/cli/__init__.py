@@ -5,9 +5,9 @@ Each command imports what it needs when it runs, so that `--help` answers at onc
 
 import typer
 
-from pipeline.cli import evidence_commands, inspect_commands, project_commands, translate_commands
+from pipeline.cli import evidence, inspect, project, use
 from pipeline.console import exit_on_user_error, show_messages
-from pipeline.device.names import limit_thread_spinning
+from pipeline.process import start_lightly
 
 app = typer.Typer(
     help="Parallel text in, a trained, scored and exported translation model out.",
@@ -17,25 +17,15 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    project_commands.init,
-    project_commands.run,
-    translate_commands.translate,
-    translate_commands.serve,
-    translate_commands.verify,
-    inspect_commands.score,
-    evidence_commands.compare,
-    evidence_commands.sweep,
-    inspect_commands.corpus,
-    inspect_commands.doctor,
-    project_commands.ui,
-    project_commands.sync,
-    project_commands.worker,
+    *(project.init, project.run, project.upgrade, use.translate, use.serve, use.verify),
+    *(inspect.score, evidence.compare, evidence.sweep, inspect.corpus, inspect.doctor),
+    *(project.ui, project.sync, project.worker),
 ):
     app.command()(command)
 
 
 def main() -> None:
     show_messages()
-    limit_thread_spinning()
+    start_lightly()
     with exit_on_user_error():
         app(prog_name="nmtflow")

@@ -5,14 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipeline.comparison.systems import (
-    System,
-    TestSet,
-    project_test_set,
-    read_run,
-    read_translations,
-    run_model,
-)
+from pipeline.comparison import systems
+from pipeline.comparison.systems import System, TestSet
 from pipeline.errors import UserError
 from pipeline.evaluation.significance import Difference, paired_bootstrap, verdict
 
@@ -58,9 +52,9 @@ def compare(
     names: Sequence[str], given: TestSet | None, beam: int, device: str, encoding: str
 ) -> Comparison:
     """The test set is the one given, else that of the runs, else this project's."""
-    runs = {name: read_run(name) for name in names if not Path(name).exists()}
+    runs = {name: systems.read_run(name) for name in names if not Path(name).exists()}
     tests = {f"run {name}": test for name, (_, test) in runs.items()}
-    test = next(iter(tests.values()), None) or given or project_test_set()
+    test = next(iter(tests.values()), None) or given or systems.project_test_set()
     for name, other in (tests | ({"the files given": given} if given else {})).items():
         same_sources = other.text.sources == test.text.sources or not any(other.text.sources)
         if not same_sources or other.text.references != test.text.references:
@@ -73,8 +67,8 @@ def compare(
         if name in runs:
             return runs[name][0]
         if Path(name).is_dir():
-            return run_model(Path(name), test, beam, device)
-        return read_translations(Path(name), test, encoding)
+            return systems.run_model(Path(name), test, beam, device)
+        return systems.read_translations(Path(name), test, encoding)
 
     return Comparison(load(names[0]), load(names[1]), test)
 

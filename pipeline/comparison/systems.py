@@ -12,7 +12,7 @@ from pipeline.model.config import ModelInfo
 from pipeline.project import layout
 from pipeline.project.settings import load_params
 from pipeline.storage import read_json
-from pipeline.text import read_aligned_lines
+from pipeline.text.lines import read_aligned_lines
 from pipeline.tracking.lookup import fetch_run
 from pipeline.tracking.store import Store
 

@@ -1,1 +1,1 @@
-"""Reading, cleaning and splitting parallel text."""
+"""Cleaning, splitting and encoding parallel text."""

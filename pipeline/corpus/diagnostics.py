@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.corpus.records import Pair
+from pipeline.formats.records import Pair
 
 SLIP_EVIDENCE = 12.0
 SAMPLE_PAIRS = 500

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from pipeline.corpus.formats import read_corpus
-from pipeline.corpus.records import Corpus, Pair
 from pipeline.errors import UserError
-from pipeline.text import flatten, read_lines
+from pipeline.formats import read_corpus
+from pipeline.formats.records import Corpus, Pair
+from pipeline.text.lines import flatten, read_lines
 
 Rows = list[tuple[str, ...]]  # a source, then its references
 

@@ -13,15 +13,16 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.corpus.cleaning import Cleaning
 from pipeline.corpus.diagnostics import SAMPLE_PAIRS, find_swaps
 from pipeline.corpus.held_out import Rows
 from pipeline.corpus.keys import loose_key
-from pipeline.corpus.prepared import FORMAT_VERSION, MANIFEST_FILE
-from pipeline.corpus.records import Pair, Record
-from pipeline.corpus.rules import CODES, CURES, REASONS, Cleaning, PairRules
+from pipeline.corpus.prepared import FORMAT_VERSION, MANIFEST_FILE, PreparedCorpus
+from pipeline.corpus.rules import CODES, CURES, REASONS, PairRules
 from pipeline.corpus.splitting import default_held_out, hold_out
 from pipeline.corpus.survey import Forbidden, Survey, survey_corpus
 from pipeline.errors import UserError
+from pipeline.formats.records import Pair, Record
 from pipeline.storage import write_manifest
 
 log = logging.getLogger(__name__)
@@ -61,10 +62,7 @@ def prepare_corpus(request: Request, folder: Path) -> dict[str, Any]:
         {loose_key(reference) for row in rows for reference in row[1:] if reference},
     )
     with TemporaryFile("w+", encoding="utf-8", newline="\n", dir=folder) as spool:
-        surveys = [
-            survey_corpus(text.name, text.records, request.cleaning, rules, forbidden, spool)
-            for text in request.train
-        ]
+        surveys = [survey_corpus(t.name, t.records, rules, forbidden, spool) for t in request.train]
         warnings = _warn(request, surveys)
         fates = _clean(request, surveys)
         _split(request, surveys, fates)
@@ -84,13 +82,17 @@ def prepare_corpus(request: Request, folder: Path) -> dict[str, Any]:
     manifest |= {"synthetic": request.synthetic, "warnings": warnings, "examples": examples}
     manifest["lengths"] = _describe_lengths(surveys, fates)
     write_manifest(folder / MANIFEST_FILE, FORMAT_VERSION, manifest)
+    PreparedCorpus(folder).complete()
     dropped = {reason: tally[reason] for reason in CURES}
     return {
         "read": len(fates),
         "kept": len(fates) - sum(dropped.values()),
         "dropped": dropped,
         "skipped": dict(sum((survey.skipped for survey in surveys), Counter[str]())),
-        **{s: sum(part["pairs"] for part in manifest[s]) for s in ("train", "valid", "test")},
+        **{
+            s: sum(part["pairs"] for part in manifest.get(s, []))
+            for s in ("train", "valid", "test")
+        },
     }
 
 
@@ -141,7 +143,7 @@ def _clean(request: Request, surveys: Sequence[Survey]) -> Fates:
 def _split(request: Request, surveys: Sequence[Survey], fates: Fates) -> None:
     keys, usable = _joined(surveys, "source_keys"), int((fates == _TRAIN).sum())
     for split in ("test", "valid"):
-        if not request.supplied[split]:
+        if split in request.supplied and not request.supplied[split]:
             pairs = request.held_out_pairs[split] or default_held_out(usable)
             fates[hold_out(keys, fates == _TRAIN, pairs)] = _FATES.index(split)
     if not (fates == _TRAIN).any():

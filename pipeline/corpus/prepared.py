@@ -1,16 +1,20 @@
-"""The prepared corpus on disk: train.tsv, valid.tsv, test.tsv, dropped.jsonl and a manifest."""
+"""The prepared corpus on disk: a TSV for each split, dropped.jsonl and two manifests."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipeline.storage import read_manifest, write_manifest
 
 MANIFEST_FILE = "corpus.json"
+TRAINING_FILE = "train.json"  # what training needs of that manifest
+HELD_OUT_FILE = "held_out.tsv"  # every held-out row, which made-up text must not repeat
 FORMAT_VERSION = 1
+BACK_TRANSLATED = "back-translated"
+_HELD_OUT = ["valid", "test", "general"]
 
 
 @dataclass(frozen=True)
@@ -39,33 +43,74 @@ class PreparedCorpus:
         self.source: str = self.manifest["source"]
         self.target: str = self.manifest["target"]
         self.synthetic: bool = self.manifest["synthetic"]
-
-    def training_rows(self) -> Iterator[list[str]]:
-        return read_rows(self.folder / "train.tsv")
+        self.held_out_splits = [split for split in _HELD_OUT if split in self.manifest]
 
     def held_out(self, split: str) -> HeldOut:
         return HeldOut.read(self.folder / f"{split}.tsv")
 
-    @property
-    def held_out_splits(self) -> list[str]:
-        return [split for split in ("valid", "test", "general") if split in self.manifest]
-
-    def held_out_sets(self, split: str) -> dict[str, list[tuple[str, ...]]]:
-        rows = list(map(tuple, read_rows(self.folder / f"{split}.tsv")))
-        return {name: rows[part] for name, part in self.named_rows(split).items()}
-
-    def write_reversed(self, folder: Path) -> None:
-        """The training and validation text, for a model of the other direction."""
-        folder.mkdir(parents=True)
-        for name in ("train.tsv", "valid.tsv"):
-            with (folder / name).open("w", encoding="utf-8", newline="\n") as file:
-                file.writelines(f"{row[1]}\t{row[0]}\n" for row in read_rows(self.folder / name))
-        turned = self.manifest | {"source": self.target, "target": self.source}
-        write_manifest(folder / MANIFEST_FILE, FORMAT_VERSION, turned)
-
     def named_rows(self, split: str) -> dict[str, slice]:
         """Where each of a split's corpora lies in its file."""
         return rows_by_name({part["name"]: part["pairs"] for part in self.manifest[split]})
+
+    def describe_training(self) -> dict[str, Any]:
+        parts = self.manifest["train"]
+        return {
+            "source": self.source,
+            "target": self.target,
+            "characters": self.manifest["lengths"]["characters"],
+            "parts": [(p["pairs"], p["weight"], p["name"] == BACK_TRANSLATED) for p in parts],
+        }
+
+    def complete(self) -> None:
+        """Adds the two files that hold no names, for the stages that renaming must not rerun."""
+        write_manifest(self.folder / TRAINING_FILE, FORMAT_VERSION, self.describe_training())
+        rows = b"".join(file.read_bytes() for file in self.held_out_files())
+        (self.folder / HELD_OUT_FILE).write_bytes(rows)
+
+    def held_out_files(self) -> list[Path]:
+        return [self.folder / f"{split}.tsv" for split in self.held_out_splits]
+
+
+class Part(NamedTuple):
+    pairs: int
+    weight: float
+    back_translated: bool
+
+
+@dataclass(frozen=True)
+class TrainingCorpus:
+    """As much of a prepared corpus as a model may learn from."""
+
+    folder: Path
+    source: str
+    target: str
+    characters: int
+    parts: list[Part]
+    backwards: bool = False
+
+    @classmethod
+    def load(cls, folder: Path) -> "TrainingCorpus":
+        if (folder / TRAINING_FILE).exists():
+            fields = read_manifest(folder / TRAINING_FILE, FORMAT_VERSION)
+        else:  # prepared under version 1 of the graph
+            fields = PreparedCorpus(folder).describe_training()
+        return cls(folder, parts=[Part(*part) for part in fields.pop("parts")], **fields)
+
+    def reversed(self) -> "TrainingCorpus":
+        return replace(self, source=self.target, target=self.source, backwards=True)
+
+    def rows(self) -> Iterator[list[str]]:
+        rows = read_rows(self.folder / "train.tsv")
+        return (row[::-1] for row in rows) if self.backwards else rows
+
+    def forbidden(self) -> list[tuple[str, ...]]:
+        if not (files := [self.folder / HELD_OUT_FILE])[0].exists():  # version 1 of the graph
+            files = PreparedCorpus(self.folder).held_out_files()
+        return [tuple(row) for file in files for row in read_rows(file)]
+
+    def validation(self) -> HeldOut:
+        valid = HeldOut.read(self.folder / "valid.tsv")
+        return HeldOut(valid.references[0], [valid.sources]) if self.backwards else valid
 
 
 def rows_by_name(sizes: Mapping[str, int]) -> dict[str, slice]:

@@ -1,14 +1,13 @@
 """Why a training pair is dropped."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from pipeline import languages
-from pipeline.corpus.records import Pair
+from pipeline.corpus.cleaning import Cleaning
 from pipeline.errors import UserError
+from pipeline.formats.records import Pair
+from pipeline.text import languages
 
 Lengths = NDArray[np.uint32]
 
@@ -37,17 +36,6 @@ _UNICODE_SCRIPTS = {
 _LETTER = regex.compile(r"\p{L}")
 
 
-@dataclass(frozen=True)
-class Cleaning:
-    empty: bool = True
-    max_characters: int = 1000
-    untranslated: bool = True
-    wrong_script: bool = True
-    max_ratio: float = 3.0
-    duplicates: bool = True
-    max_dropped_share: float = 0.5
-
-
 class Script:
     def __init__(self, language: str) -> None:
         code = languages.script(language)
@@ -65,29 +53,25 @@ class Script:
             return False
         if not self._own.search(text):
             return bool(_LETTER.search(text))
-        return len(foreign := self._foreign.findall(text)) > 0 and len(foreign) > len(
-            self._own.findall(text)
-        )
+        foreign = len(self._foreign.findall(text))
+        return foreign > 0 and foreign > len(self._own.findall(text))
 
 
 class PairRules:
     """The rules that need nothing but the pair itself."""
 
     def __init__(self, cleaning: Cleaning, source: str, target: str) -> None:
-        self._cleaning = cleaning
+        self.cleaning = cleaning
         self._scripts = (Script(source), Script(target)) if cleaning.wrong_script else ()
 
     def verdict(self, pair: Pair) -> str:
-        cleaning, (source, target) = self._cleaning, pair
+        cleaning, (source, target) = self.cleaning, pair
         if cleaning.empty and not (source and target):
             return "empty"
         if 0 < cleaning.max_characters < max(len(source), len(target)):
             return "too_long"
-        if (
-            cleaning.untranslated
-            and source.casefold() == target.casefold()
-            and _LETTER.search(source)
-        ):
+        same = source.casefold() == target.casefold()
+        if cleaning.untranslated and same and _LETTER.search(source):
             return "untranslated"
         if any(map(Script.is_wrong, self._scripts, pair)):
             return "wrong_script"

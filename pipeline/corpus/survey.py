@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from pipeline.corpus.diagnostics import SAMPLE_PAIRS, find_slip
 from pipeline.corpus.keys import exact_key, loose_key
-from pipeline.corpus.records import Pair, Record, Skipped
-from pipeline.corpus.rules import CODES, Cleaning, Lengths, PairRules, relative_lengths
+from pipeline.corpus.rules import CODES, Lengths, PairRules, relative_lengths
+from pipeline.formats.records import Pair, Record, Skipped
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +43,7 @@ class Forbidden:
 
 
 def survey_corpus(
-    name: str,
-    records: Iterable[Record],
-    cleaning: Cleaning,
-    rules: PairRules,
-    forbidden: Forbidden,
-    spool: IO[str],
+    name: str, records: Iterable[Record], rules: PairRules, forbidden: Forbidden, spool: IO[str]
 ) -> Survey:
     verdicts, keys, lengths = array("B"), array("Q"), array("I")
     skipped: Counter[str] = Counter()
@@ -58,11 +53,8 @@ def survey_corpus(
             skipped[record.reason] += 1
             continue
         source, target = record
-        line, source_key, verdict = (
-            f"{source}\t{target}\n",
-            loose_key(source),
-            rules.verdict(record),
-        )
+        line, source_key = f"{source}\t{target}\n", loose_key(source)
+        verdict = rules.verdict(record)
         if verdict == "kept" and forbidden.sources:
             leaks = source_key in forbidden.sources or loose_key(target) in forbidden.targets
             verdict = "in_held_out" if leaks else verdict
@@ -79,8 +71,8 @@ def survey_corpus(
     source_keys, pair_keys = np.frombuffer(keys, np.uint64).reshape(-1, 2).T
     source_lengths, target_lengths = np.frombuffer(lengths, np.uint32).reshape(-1, 2).T
     relative = relative_lengths(source_lengths, target_lengths)
-    if cleaning.max_ratio:
-        lopsided = np.abs(relative[0] - relative[1]) > np.log(cleaning.max_ratio)
+    if max_ratio := rules.cleaning.max_ratio:
+        lopsided = np.abs(relative[0] - relative[1]) > np.log(max_ratio)
         filled = (source_lengths > 0) & (target_lengths > 0)
         codes[lopsided & filled & (codes == CODES["kept"])] = CODES["length_ratio"]
     slip = find_slip(*relative)

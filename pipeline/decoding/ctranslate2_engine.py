@@ -1,6 +1,5 @@
 """Decoding an export with CTranslate2. Never imports torch."""
 
-import logging
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -9,12 +8,10 @@ import ctranslate2
 
 from pipeline.decoding.engine import Engine, Sentences
 from pipeline.decoding.search import Hypothesis, Rules
-from pipeline.device.names import parse_device_name
+from pipeline.device.choice import choose_device
 from pipeline.errors import UserError
 from pipeline.model.config import SHORTLIST_FILE, ModelConfig
-from pipeline.tokenizer import Tokenizer
-
-log = logging.getLogger(__name__)
+from pipeline.vocabulary.tokenizer import Tokenizer
 
 BATCH_TOKENS = 65536
 CPU_BATCH_SENTENCES = 32
@@ -34,13 +31,7 @@ class CTranslate2Engine(Engine):
         self._pieces = tokenizer.pieces
         self._ids = {piece: index for index, piece in enumerate(self._pieces)}
         self._folder, self._threads = folder, threads
-        kind, index = _select_device(device)
-        if kind == "cuda" and (error := self._try_loading(kind, index)):
-            problem = f"CTranslate2 cannot use the GPU ({error}). {_CUDA_CURE}"
-            if device != "auto":
-                raise UserError(f"{problem} Or choose the device `cpu`.")
-            log.warning("%s Translating on the CPU.", problem)
-            kind = "cpu"
+        kind, _ = choose_device(device, _why_missing, self._why_unusable)
         if kind == "cpu" and (error := self._try_loading(kind, 0)):
             raise UserError(f"Cannot load the export in {folder}: {error}")
 
@@ -74,6 +65,12 @@ class CTranslate2Engine(Engine):
         log_probability = result.scores[0] * len(ids) ** rules.length_exponent
         return Hypothesis([i for i in ids if i != rules.end_id], log_probability, len(ids))
 
+    def _why_unusable(self, kind: str, index: int) -> str | None:
+        if index >= (gpus := ctranslate2.get_cuda_device_count()):
+            return f"CTranslate2 sees {gpus} GPU(s), numbered from 0."
+        error = self._try_loading(kind, index)
+        return error and f"CTranslate2 cannot use the GPU ({error}). {_CUDA_CURE}"
+
     def _try_loading(self, kind: str, index: int) -> str | None:
         try:
             self._load(kind, index)
@@ -101,16 +98,8 @@ class CTranslate2Engine(Engine):
             self._translator.translate_batch([self._pieces[-1:]], max_decoding_length=2)
 
 
-def _select_device(name: str) -> tuple[str, int]:
-    kind, index = parse_device_name(name)
-    gpus = ctranslate2.get_cuda_device_count()
-    if kind == "auto":
-        return "cuda" if gpus else "cpu", 0
+def _why_missing(kind: str) -> str | None:
     if kind == "mps":
-        raise UserError("An export does not run on MPS. Use --device cpu, or the trained model.")
-    if kind == "cuda" and index >= gpus:
-        raise UserError(
-            f"Device {name} is not available: CTranslate2 sees {gpus} GPU(s). "
-            "`nmtflow doctor` says why. Or choose the device `cpu`."
-        )
-    return kind, index
+        return "an export does not run on MPS, as the trained model does."
+    no_gpu = "CTranslate2 sees no GPU. `nmtflow doctor` says why."
+    return None if ctranslate2.get_cuda_device_count() else no_gpu

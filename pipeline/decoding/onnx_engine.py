@@ -9,7 +9,7 @@ import onnxruntime
 
 from pipeline.decoding.engine import Engine, Sentences
 from pipeline.decoding.search import Array, Hypothesis, Rules, search
-from pipeline.device.names import parse_device_name
+from pipeline.device.choice import choose_device
 from pipeline.errors import UserError
 from pipeline.model.config import ModelConfig
 
@@ -59,9 +59,10 @@ class OnnxEngine(Engine):
         self, folder: Path, config: ModelConfig, unknown_id: int, device: str, threads: int
     ) -> None:
         super().__init__(config, BATCH_TOKENS, unknown_id)
-        self.encoder, self.decoder = (
-            _open_session(folder / name, device, threads) for name in (ENCODER_FILE, DECODER_FILE)
-        )
+        self._folder, self._threads, tensorrt = folder, threads, device == "tensorrt"
+        self._on_gpu, name = ([_TENSORRT, _CUDA], "cuda") if tensorrt else ([_CUDA], device)
+        if choose_device(name, self._why_missing, self._why_unusable)[0] == "cpu":
+            self._load([_CPU])
 
     def translate_batch(
         self, sources: Sentences, limits: list[int], rules: Rules
@@ -71,27 +72,25 @@ class OnnxEngine(Engine):
     def is_out_of_memory(self, error: Exception) -> bool:
         return super().is_out_of_memory(error) or "Failed to allocate memory" in str(error)
 
+    def _why_missing(self, kind: str) -> str | None:
+        provider = self._on_gpu[0] if kind == "cuda" else kind
+        cure = f"ONNX Runtime cannot start {provider}. Install its GPU build for this machine."
+        return None if provider in onnxruntime.get_available_providers() else cure
 
-def _open_session(path: Path, device: str, threads: int) -> Any:
-    kind, index = (device, 0) if device == "tensorrt" else parse_device_name(device)
-    available = onnxruntime.get_available_providers()
-    wanted = {"cpu": [_CPU], "cuda": [_CUDA], "tensorrt": [_TENSORRT, _CUDA], "mps": ["MPS"]}
-    providers = wanted.get(kind) or [_CUDA if _CUDA in available else _CPU]
-    missing = UserError(
-        f"Device {device} is not available: ONNX Runtime cannot start {providers[0]}. "
-        "Install its GPU build for this machine, or choose the device `cpu`."
-    )
-    if providers[0] not in available:
-        raise missing
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    choices = [(name, {} if name == _CPU else {"device_id": index}) for name in providers]
-    try:
-        session = onnxruntime.InferenceSession(path, options, choices)
-    except Exception as error:  # its exception types share no base
-        raise UserError(f"Cannot load {path}: {error}") from None
-    # ONNX Runtime falls back to the CPU when a provider does not start.
-    if kind != "auto" and session.get_providers()[0] != providers[0]:
-        raise missing
-    session.disable_fallback()
-    return session
+    def _why_unusable(self, _: str, index: int) -> str | None:
+        self._load([(name, {"device_id": index}) for name in self._on_gpu])
+        started = self.decoder.get_providers()[0]  # it falls back to the CPU without a word
+        return None if started == self._on_gpu[0] else f"{self._on_gpu[0]} did not start."
+
+    def _load(self, providers: list[Any]) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self._threads
+        try:
+            self.encoder, self.decoder = sessions = [
+                onnxruntime.InferenceSession(self._folder / name, options, providers)
+                for name in (ENCODER_FILE, DECODER_FILE)
+            ]
+        except Exception as error:  # its exception types share no base
+            raise UserError(f"Cannot load the export in {self._folder}: {error}") from None
+        for session in sessions:
+            session.disable_fallback()

@@ -6,17 +6,11 @@ from typing import Any
 import psutil
 import torch
 
+from pipeline.device import selection
 from pipeline.device.memory import MB
-from pipeline.device.names import usable_cores
 from pipeline.device.precision import autocast, usable_precisions
-from pipeline.device.selection import (
-    device_name,
-    select_device,
-    synchronize,
-    versions,
-    why_missing,
-    why_unusable,
-)
+from pipeline.device.selection import synchronize, why_missing, why_unusable
+from pipeline.process import usable_cores
 
 
 def examine() -> dict[str, Any]:
@@ -27,8 +21,8 @@ def examine() -> dict[str, Any]:
     names += ["cpu"] if "mps" in missing else ["mps", "cpu"]
     devices = [_describe(torch.device(name)) for name in names]
     return {
-        "versions": versions(),
-        "selected": str(select_device()),
+        "versions": selection.versions(),
+        "selected": str(selection.select_device()),
         "devices": devices,
         "missing": missing,
         "advice": _advise(devices),
@@ -60,7 +54,7 @@ def _describe(device: torch.device) -> dict[str, Any]:
     precisions = usable_precisions(device)
     return {
         "device": str(device),
-        "name": device_name(device),
+        "name": selection.device_name(device),
         "memory_mb": round(total / MB),
         "free_memory_mb": round(free / MB),
         "precisions": precisions,

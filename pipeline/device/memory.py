@@ -57,10 +57,8 @@ def peak_memory_mb(device: torch.device) -> float:
 
 def device_memory(device: torch.device) -> dict[str, float]:
     if device.type == "cuda":
-        allocated, reserved = (
-            torch.cuda.memory_allocated(device),
-            torch.cuda.memory_reserved(device),
-        )
+        allocated = torch.cuda.memory_allocated(device)
+        reserved = torch.cuda.memory_reserved(device)
     elif device.type == "mps":
         allocated = torch.mps.current_allocated_memory()
         reserved = torch.mps.driver_allocated_memory()

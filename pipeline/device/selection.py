@@ -1,38 +1,35 @@
-"""Choosing the device, and saying why one is missing."""
+"""torch's devices, and why one is missing."""
 
-import logging
 import os
 import platform
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
 
-from pipeline.device.names import parse_device_name
+from pipeline.device.choice import choose_device
 from pipeline.device.nvml import driver_version
 from pipeline.errors import UserError
 
-log = logging.getLogger(__name__)
 
+def find_device(
+    name: str = "auto",
+    local_rank: int = 0,
+    try_gpu: Callable[[torch.device], str | None] = lambda _: None,
+) -> torch.device:
+    """Opens no GPU by itself: a process that opens one keeps hundreds of megabytes of it."""
 
-def find_device(name: str = "auto", local_rank: int = 0) -> torch.device:
-    """CUDA, then MPS, then the CPU. A device that was asked for and is missing is an error.
+    def why_not(kind: str, first: int) -> str | None:
+        if kind == "cuda" and (index := first + local_rank) >= torch.cuda.device_count():
+            raise UserError(
+                f"Device cuda:{index} is not available: torch sees {torch.cuda.device_count()} "
+                "GPU(s), numbered from 0."
+            )
+        return try_gpu(torch.device(kind, index)) if kind == "cuda" else None
 
-    Opens no GPU: a process that opens one keeps hundreds of megabytes of it.
-    """
-    kind, first = parse_device_name(name)
-    if kind == "auto":
-        kind = next(kind for kind in ("cuda", "mps", "cpu") if not why_missing(kind))
-    if reason := why_missing(kind):
-        raise UserError(f"Device {name} is not available: {reason} Or choose the device `cpu`.")
-    if kind != "cuda":
-        return torch.device(kind)
-    if (index := first + local_rank) >= torch.cuda.device_count():
-        raise UserError(
-            f"Device cuda:{index} is not available: torch sees {torch.cuda.device_count()} "
-            "GPU(s), numbered from 0."
-        )
-    return torch.device("cuda", index)
+    kind, first = choose_device(name, why_missing, why_not)
+    return torch.device(kind, first + local_rank) if kind == "cuda" else torch.device(kind)
 
 
 def select_device(
@@ -41,17 +38,9 @@ def select_device(
     """Finds the device, and makes it this process's own."""
     if threads:
         torch.set_num_threads(threads)
-    device = find_device(name, local_rank)
-    if device.type != "cuda":
-        return device
-    if reason := why_unusable(device):
-        if name != "auto":
-            raise UserError(f"Device {name} is not available: {reason} Or choose the device `cpu`.")
-        log.warning("Using the CPU: %s", reason)
-        return torch.device("cpu")
     # cuDNN's attention builds a plan for each shape, and sentences come in thousands of shapes.
     torch.backends.cuda.enable_cudnn_sdp(False)
-    return device
+    return find_device(name, local_rank, why_unusable)
 
 
 def why_unusable(gpu: torch.device) -> str | None:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.bleu import BLEU, BLEUScore
 from sacrebleu.metrics.chrf import CHRF
 
-from pipeline import languages
 from pipeline.errors import UserError
+from pipeline.text import languages
+
+Lines = Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ def bleu_metric(target: str, tokenized: bool = False) -> BLEU:
     return BLEU(tokenize="13a" if languages.uses_spaces(target) else "char", force=True)
 
 
-def check_aligned(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> None:
+def check_aligned(hypotheses: Lines, references: Sequence[Lines]) -> None:
     """sacreBLEU would score whatever lines up, without a word."""
     if not hypotheses or not references:
         raise UserError("There is nothing to score: the translations or references are empty.")
@@ -42,24 +44,15 @@ def check_aligned(hypotheses: Sequence[str], references: Sequence[Sequence[str]]
 
 
 def corpus_bleu(
-    hypotheses: Sequence[str], references: Sequence[Sequence[str]], target: str
-) -> float:
+    hypotheses: Lines, references: Sequence[Lines], target: str, tokenized: bool = False
+) -> BLEUScore:
     check_aligned(hypotheses, references)
-    return float(bleu_metric(target).corpus_score(hypotheses, references).score)
-
-
-def length_ratio(
-    hypotheses: Sequence[str], references: Sequence[Sequence[str]], target: str
-) -> float:
-    """The translations' length over the references', as BLEU's brevity penalty counts them."""
-    return float(bleu_metric(target).corpus_score(hypotheses, references).ratio)
+    result: BLEUScore = bleu_metric(target, tokenized).corpus_score(hypotheses, references)
+    return result
 
 
 def score(
-    hypotheses: Sequence[str],
-    references: Sequence[Sequence[str]],
-    target: str,
-    tokenized: bool = False,
+    hypotheses: Lines, references: Sequence[Lines], target: str, tokenized: bool = False
 ) -> Scores:
     """`references` holds one whole list of lines for each reference translation."""
     check_aligned(hypotheses, references)

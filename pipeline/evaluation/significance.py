@@ -7,7 +7,7 @@ from typing import Any, cast
 from sacrebleu.metrics.chrf import CHRF
 from sacrebleu.significance import PairedTest
 
-from pipeline.evaluation.scores import bleu_metric, check_aligned
+from pipeline.evaluation.scores import Lines, bleu_metric, check_aligned
 
 SIGNIFICANCE_LEVEL = 0.05
 # With fewer sentences the bootstrap is sure of itself without reason.
@@ -24,11 +24,7 @@ class Difference:
 
 
 def paired_bootstrap(
-    first: Sequence[str],
-    second: Sequence[str],
-    references: Sequence[Sequence[str]],
-    target: str,
-    tokenized: bool = False,
+    first: Lines, second: Lines, references: Sequence[Lines], target: str, tokenized: bool = False
 ) -> list[Difference]:
     for system in (first, second):
         check_aligned(system, references)

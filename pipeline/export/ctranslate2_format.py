@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from pipeline.model.config import ModelInfo
 from pipeline.model.transformer import DecoderLayer, Transformer
-from pipeline.tokenizer import Tokenizer
+from pipeline.vocabulary.tokenizer import Tokenizer
 
 _NEVER = -1e4
 # Not 127: CPUs without VNNI add two byte products in 16 bits, and larger weights overflow there.

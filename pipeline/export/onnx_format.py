@@ -18,7 +18,7 @@ from pipeline.model.attention import split_heads
 from pipeline.model.config import ModelInfo
 from pipeline.model.packing import Packed
 from pipeline.model.transformer import Transformer
-from pipeline.tokenizer import Tokenizer
+from pipeline.vocabulary.tokenizer import Tokenizer
 
 
 class _Encoder(nn.Module):

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pipeline.alignment import MAX_LINKS, align
-from pipeline.dataset import SIDES, Dataset
+from pipeline.vocabulary.alignment import MAX_LINKS, align
+from pipeline.vocabulary.dataset import SIDES, Dataset
 
 # A smaller vocabulary is scored quickly as it is.
 MIN_VOCABULARY = 2000

@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from pipeline import languages
 from pipeline.errors import UserError
 from pipeline.storage import read_manifest, write_manifest
+from pipeline.text import languages
 
 CONFIG_FILE = "nmtflow.json"
 SHORTLIST_FILE = "vmap.txt"

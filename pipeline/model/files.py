@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save
 from pipeline.errors import UserError
 from pipeline.model.config import ModelInfo
 from pipeline.model.transformer import Transformer
-from pipeline.tokenizer import Tokenizer
+from pipeline.vocabulary.tokenizer import Tokenizer
 
 WEIGHTS_FILE = "model.safetensors"
 

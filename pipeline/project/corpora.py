@@ -1,14 +1,17 @@
 """The corpora that params.yaml names."""
 
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.corpus.discovery import group_files
-from pipeline.corpus.records import Corpus
 from pipeline.errors import UserError
-from pipeline.params import CorpusEntry, Data, HeldOutEntry, TrainEntry
+from pipeline.formats.discovery import group_files
+from pipeline.formats.records import Corpus
 from pipeline.project.layout import DATA
+from pipeline.project.params import CorpusEntry, Data, HeldOutEntry, TrainEntry
+
+log = logging.getLogger(__name__)
 
 
 def list_corpora(entries: Sequence[CorpusEntry], data: Data) -> list[Corpus]:
@@ -30,9 +33,17 @@ def list_corpora(entries: Sequence[CorpusEntry], data: Data) -> list[Corpus]:
 
 
 def tracked(name: str) -> Path:
-    if not Path(os.path.abspath(name)).is_relative_to(DATA.absolute()):
+    path = Path(os.path.relpath(name))
+    if not path.is_relative_to(DATA):
         raise UserError(
             f"{name} is outside {DATA}/, where DVC would not notice it change. "
-            f"Copy or link it into {DATA}/ and name it there."
+            f"Copy it into {DATA}/ and name it there."
         )
+    for link in (p for p in (path, *path.parents) if p != DATA and p.is_symlink()):
+        if link.is_dir():
+            raise UserError(
+                f"{link} is a link to a folder. DVC does not look inside one, so {name} would go "
+                "stale and never be pushed. Put a copy of the folder there."
+            )
+        log.warning("DVC will replace the link %s with a copy. Make later changes there.", link)
     return Path(name)

@@ -3,18 +3,19 @@
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from importlib.resources import files
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml.comments import CommentedSeq
 
-from pipeline.corpus.discovery import group_files
-from pipeline.corpus.records import plain_name
 from pipeline.errors import UserError
+from pipeline.formats.discovery import group_files
+from pipeline.formats.records import plain_name
+from pipeline.process import python_module
 from pipeline.project import layout
+from pipeline.project.graph import INSTALLED
 from pipeline.project.importing import import_model
 from pipeline.project.recipes import fetch_recipe_data, recipe_document
 from pipeline.project.settings import assign, check_document, read_yaml, write_yaml
@@ -90,7 +91,7 @@ def _create(folder: Path, document: Any, add_data: Callable[[Path], None]) -> No
         (folder / layout.DATA / "README.txt").write_text(DATA_NOTE)
         (folder / ".gitignore").write_text(GIT_IGNORE)
         write_yaml(folder / layout.PARAMS, document)
-        write_yaml(folder / layout.GRAPH, _graph_without_code())
+        write_yaml(folder / layout.GRAPH, graph_for_projects())
         _put_under_version_control(folder)
     except BaseException:
         for made in list(folder.iterdir()) if existed else [folder]:
@@ -98,30 +99,31 @@ def _create(folder: Path, document: Any, add_data: Callable[[Path], None]) -> No
         raise
 
 
-def _graph_without_code() -> Any:
-    """So that upgrading nmtflow never starts days of retraining unasked."""
-    graph = read_yaml(Path(str(files("pipeline.project") / "graph.yaml")), keep_comments=True)
+def graph_for_projects() -> Any:
+    """Without the code, so that a new nmtflow never starts days of retraining unasked."""
+    graph = read_yaml(INSTALLED, keep_comments=True)
     for stage in graph["stages"].values():
         stage["deps"][:] = [dep for dep in stage["deps"] if not dep.startswith("pipeline/")]
     return graph
 
 
-def _put_under_version_control(folder: Path) -> None:
+def run_tool(command: Sequence[str], folder: Path = Path()) -> str:
     environment = {**os.environ, "DVC_NO_ANALYTICS": "1"}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise UserError(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
+    return done.stdout
 
-    def succeeds(*command: str, required: bool = True) -> bool:
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-        if done.returncode and required:
-            raise UserError(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
-        return done.returncode == 0
 
-    dvc = sys.executable, "-P", "-m", "dvc"
-    succeeds("git", "init")
-    succeeds(*dvc, "init")
+def _put_under_version_control(folder: Path) -> None:
+    run_tool(["git", "init"], folder)
+    run_tool(python_module("dvc", "init"), folder)
     (folder / ".dvc/config").write_text("[core]\n    analytics = false\n    check_update = false\n")
-    succeeds(*dvc, "add", str(layout.DATA))
-    succeeds("git", "add", "--all")
+    run_tool(python_module("dvc", "add", layout.DATA), folder)
+    run_tool(["git", "add", "--all"], folder)
     # `dvc exp run` needs one commit, even on a machine where git knows nobody yet.
-    known = succeeds("git", "var", "GIT_COMMITTER_IDENT", required=False)
-    author = [] if known else ["-c", "user.name=nmtflow", "-c", "user.email=nmtflow@localhost"]
-    succeeds("git", *author, "commit", "--message", "Start an nmtflow project")
+    author = ["-c", "user.name=nmtflow", "-c", "user.email=nmtflow@localhost"]
+    with suppress(UserError):
+        run_tool(["git", "var", "GIT_COMMITTER_IDENT"], folder)
+        author = []
+    run_tool(["git", *author, "commit", "--message", "Start an nmtflow project"], folder)

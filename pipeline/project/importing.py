@@ -1,24 +1,26 @@
 """Bringing in a model made elsewhere: a parent, a teacher or a reverse model."""
 
-import os
 import re
 import shutil
 from pathlib import Path
 
 from pipeline.errors import UserError
 from pipeline.model.config import CONFIG_FILE, ModelInfo
+from pipeline.model.importers.hub import download
 from pipeline.project.layout import DATA
-from pipeline.tokenizer import MARIAN_FILES, Tokenizer
+from pipeline.vocabulary.tokenizer import Tokenizer
 
 
 def is_hub_name(name: str) -> bool:
-    like_one = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not name.startswith(f"{DATA}/")
-    return bool(like_one) and not Path(name).parent.is_dir()
+    found = re.fullmatch(r"(\w[\w.-]*)/\w[\w.-]*(@[\w./-]+)?", name)
+    return found is not None and found[1] != DATA.name and not Path(found[1]).is_dir()
 
 
-def import_model(name: str, folder: Path, source: str, target: str, trainable: bool) -> None:
+def import_model(
+    name: str, folder: Path, source: str, target: str, trainable: bool, pins: Path | None = None
+) -> None:
     """Writes the model at a path or a Hugging Face name into `folder`, in our own format."""
-    origin = _download(name) if is_hub_name(name) else Path(name)
+    origin = download(name, pins) if is_hub_name(name) else Path(name)
     if (origin / CONFIG_FILE).is_file():
         info = ModelInfo.load(origin)
         if trainable and info.engine != "torch":
@@ -30,7 +32,7 @@ def import_model(name: str, folder: Path, source: str, target: str, trainable: b
             shutil.copyfile(file, folder / file.name)
     elif (origin / "config.json").is_file():
         from pipeline.model.files import save_model
-        from pipeline.model.marian import load_marian
+        from pipeline.model.importers.marian import load_marian
 
         model, tokenizer, info = load_marian(origin, name, source, target)
         info.require_direction(source, target, name)
@@ -40,21 +42,3 @@ def import_model(name: str, folder: Path, source: str, target: str, trainable: b
             f"No model in {name}. Name a folder such as artifacts/model, a MarianMT folder, "
             "or a Hugging Face model such as Helsinki-NLP/opus-mt-en-de."
         )
-
-
-def _download(name: str) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download
-
-    wanted = ["config.json", "tokenizer_config.json", "model.safetensors", *MARIAN_FILES]
-    try:
-        folder = Path(snapshot_download(name, allow_patterns=wanted))
-        if not (folder / "model.safetensors").exists():
-            snapshot_download(name, allow_patterns="pytorch_model.bin", revision=folder.name)
-    except Exception as error:  # its errors share no base
-        cause = str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"{name} is no folder here, and Hugging Face did not give it: {cause} "
-            "Check the name, or download it and name its folder."
-        ) from None
-    return folder

@@ -6,13 +6,14 @@ from pathlib import Path
 from pipeline.errors import UserError
 
 PARAMS = Path("params.yaml")
-GRAPH = Path("dvc.yaml")
+GRAPH, LOCK = Path("dvc.yaml"), Path("dvc.lock")
 DATA = Path("data")
 CORPUS = Path("artifacts/corpus")
 IMPORTED = Path("artifacts/imported")
 PARENT, TEACHER, GIVEN_REVERSE = IMPORTED / "parent", IMPORTED / "teacher", IMPORTED / "reverse"
 MONOLINGUAL = IMPORTED / "monolingual.txt"
 REVERSE = Path("artifacts/reverse")
+REVERSE_MODEL = REVERSE / "model"
 GENERATED = Path("artifacts/generated")
 TOKENIZER = Path("artifacts/tokenizer")
 DATASET = Path("artifacts/dataset")
@@ -24,6 +25,8 @@ ONNX = Path("artifacts/onnx")
 REPORT = Path("artifacts/report.html")
 # Untracked working files of this copy of the project.
 SCRATCH = Path(".nmtflow")
+# The stages that can resume, and the folder there that each saves its progress in.
+SAVED_STATES = {"reverse": "training", "generate": "generation", "train": "training"}
 
 
 def metrics_file(stage: str) -> Path:
@@ -38,6 +41,10 @@ def real_root() -> Path:
 
 def state_folder() -> Path:
     return real_root() / SCRATCH
+
+
+def hub_lock() -> Path:
+    return real_root() / "hub.lock"
 
 
 def require_project() -> None:

@@ -1,40 +1,39 @@
 """Finding mistakes before a run starts, and before anything is written."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 
 from pipeline.decoding.onnx_extra import importing_onnx
-from pipeline.device.names import parse_device_name
+from pipeline.device.choice import parse_device_name
 from pipeline.errors import UserError
-from pipeline.project import layout
-from pipeline.project.corpora import list_corpora
-from pipeline.project.settings import (
-    assign,
-    check_document,
-    parse_assignments,
-    read_yaml,
-    write_yaml,
-)
+from pipeline.project import layout, settings
+from pipeline.project.corpora import list_corpora, tracked
+from pipeline.project.graph import INSTALLED, Graph
+from pipeline.project.importing import is_hub_name
 
 
-def check_and_apply(assignments: Sequence[str], device: str | None) -> None:
-    """Writes the `--set` assignments to params.yaml only if the result can run."""
-    document = read_yaml(layout.PARAMS, keep_comments=True)
-    assign(document, parse_assignments(assignments))
-    params = check_document(document)
+def check_and_apply(assignments: Sequence[str], flags: Mapping[str, object]) -> None:
+    """Writes the `--set` assignments only if the result can run, with these `runtime` flags."""
+    document = settings.read_yaml(layout.PARAMS, keep_comments=True)
+    settings.assign(document, settings.parse_assignments(assignments))
+    params = settings.check_document(document).with_runtime(flags)
+    Graph(layout.GRAPH).require_declared(params, Graph(INSTALLED))
     if not layout.DATA.exists():
         raise UserError(f"{layout.DATA}/ is missing. In a fresh clone, `dvc pull` fetches it.")
     for entries in (params.data.train, params.data.valid, params.data.test, params.data.general):
         list_corpora(entries, params.data)
+    back, models = params.back_translation, (params.fine_tune.parent, params.distillation.teacher)
+    for name in filter(None, (*models, back.model, *back.text, params.glossary.terms)):
+        if not is_hub_name(name):
+            tracked(name)
     if params.export.onnx:
         with importing_onnx():
             for package in ("onnxruntime", "onnx", "onnxscript"):
                 if not find_spec(package):
                     raise ModuleNotFoundError(name=package)
-    device = device or params.runtime.device
-    if parse_device_name(device)[0] not in ("auto", "cpu"):
+    if parse_device_name(device := params.runtime.device)[0] not in ("auto", "cpu"):
         from pipeline.device.selection import find_device
 
         find_device(device)
     if assignments:
-        write_yaml(layout.PARAMS, document)
+        settings.write_yaml(layout.PARAMS, document)

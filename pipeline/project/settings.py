@@ -9,14 +9,16 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from pipeline.errors import UserError
-from pipeline.params import Params, flatten_settings, validate_params
+from pipeline.project.params import Params, flatten_settings, validate_params
 from pipeline.storage import atomic_file
 
 
 def read_yaml(path: Path, keep_comments: bool = False) -> Any:
     """YAML 1.2 in UTF-8, as DVC reads it: `no` is Norwegian and `1e-3` is a number."""
     try:
-        return YAML(typ="rt" if keep_comments else "safe", pure=True).load(path.read_text("utf-8"))
+        yaml = YAML(typ="rt" if keep_comments else "safe", pure=True)
+        yaml.preserve_quotes = True
+        return yaml.load(path.read_text("utf-8"))
     except UnicodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except YAMLError as error:
@@ -29,7 +31,7 @@ def read_yaml(path: Path, keep_comments: bool = False) -> Any:
 
 def write_yaml(path: Path, content: Any) -> None:
     with atomic_file(path) as file:
-        file.write(_dump(content).encode())
+        file.write(dump_yaml(content).encode())
 
 
 def load_params(path: Path) -> Params:
@@ -38,7 +40,7 @@ def load_params(path: Path) -> Params:
 
 def check_document(document: Any) -> Params:
     """Validates an edited document as it will read once it is written."""
-    return validate_params(YAML(typ="safe", pure=True).load(_dump(document)))
+    return validate_params(YAML(typ="safe", pure=True).load(dump_yaml(document)))
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -71,7 +73,7 @@ def overlay(document: Any, recipe: Mapping[str, Any]) -> None:
     assign(document, dict(flatten_settings(recipe)))
 
 
-def _dump(content: Any) -> str:
+def dump_yaml(content: Any) -> str:
     yaml, text = YAML(), io.StringIO()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.width = 200

@@ -8,11 +8,11 @@ from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from pipeline import languages
 from pipeline.errors import UserError
 from pipeline.evaluation.pages import render_page
 from pipeline.serving.batcher import Batcher, QueueFullError
 from pipeline.serving.requests import check_key, check_request, read_fields
+from pipeline.text import languages
 from pipeline.translation.translator import Translator
 
 

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import Message
 
-from pipeline import languages
+from pipeline.text import languages
 
 MAX_BODY_BYTES = 1_000_000
 MAX_CHARACTERS = 50_000

@@ -1,1 +1,1 @@
-"""One file a DVC stage: read params and inputs, call the library, write outputs."""
+"""One thin file a DVC stage: it takes its inputs, calls the library and writes its outputs."""

@@ -1,48 +1,44 @@
-"""Train the model that back-translates, unless one is given.
+"""Train the model that back-translates, with default settings, unless one is given."""
 
-The `tokenize` and `train` stages do the work, in a scratch project whose corpus is turned around.
-"""
-
-import os
-import shutil
-from contextlib import chdir
-from dataclasses import replace
-
-from pipeline.corpus.prepared import PreparedCorpus
 from pipeline.errors import UserError
-from pipeline.params import Params, Train
+from pipeline.execution.stage import Stage
 from pipeline.project import layout
-from pipeline.stages import tokenize
-from pipeline.stages.context import STAGING, Stage
+from pipeline.project.params import Model, Tokenizer, Train
 
 
 def run(stage: Stage) -> None:
-    params = stage.params
-    if not params.back_translation.trains_reverse:
-        stage.leave_unused(layout.REVERSE, "back_translation.text")
-        return
-    from pipeline.stages import train
+    if not stage.params.back_translation.trains_reverse:
+        return stage.leave_unused(layout.REVERSE, "back_translation.text")
+    try:
+        return _train(stage)
+    except UserError as error:
+        raise UserError(f"The reverse model, which has default settings: {error}") from None
 
-    turned = Params.model_construct(  # unchecked, since the built-in sample has one direction
-        seed=params.seed,
-        data=params.data.model_copy(
-            update={"source": params.data.target, "target": params.data.source}
-        ),
-        cleaning=params.cleaning,
-        train=Train(max_steps=params.back_translation.reverse_steps),
-        runtime=params.runtime,
+
+def _train(stage: Stage) -> None:
+    from pipeline.corpus.encoding import Encoding, learn_vocabulary
+    from pipeline.corpus.prepared import TrainingCorpus
+    from pipeline.execution.training_job import Job
+    from pipeline.execution.training_process import train
+
+    corpus, folder = (
+        TrainingCorpus.load(stage.input(layout.CORPUS)).reversed(),
+        stage.scratch("ids"),
     )
-    inner, project = replace(stage, params=turned), STAGING / "turned"
-    PreparedCorpus(layout.CORPUS).write_reversed(project / layout.CORPUS)
-    os.environ["DVC_ROOT"] = str(layout.real_root())  # where checkpoints and MLflow runs belong
-    os.environ.pop("NMTFLOW_TRIAL", None)  # the trial is the run that this one serves
-    with chdir(project):
-        try:
-            tokenize.run(inner)
-            for output in (layout.TOKENIZER, layout.DATASET):
-                shutil.move(STAGING / output, output)
-            train.run(inner)
-        except UserError as error:
-            raise UserError(f"The reverse model, which has default settings: {error}") from None
-    for output in (layout.MODEL, layout.TRAINING):
-        shutil.move(project / STAGING / output, stage.folder(layout.REVERSE))
+    (tokenizer := learn_vocabulary([corpus], None, stage.threads)).save(folder)
+    Encoding(folder, tokenizer, Tokenizer().max_tokens, stage.threads).write([corpus])
+    history = {k: v for k, v in stage.history.items() if k.startswith(("seed", "data", "cleaning"))}
+    job = Job(
+        corpus,
+        tokenizer=folder,
+        dataset=folder,
+        parent=None,
+        model=Model(),
+        train=Train(max_steps=stage.params.back_translation.reverse_steps),
+        history=history | {"data.source": corpus.source, "data.target": corpus.target},
+        trial=None,  # a sweep's trial is the run that this one serves
+        model_output=stage.folder(layout.REVERSE_MODEL),
+        training_output=stage.folder(layout.REVERSE / layout.TRAINING.name),
+        metrics_output=folder / "metrics.json",
+    )
+    train(stage, job)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.tracking.client import connect
+from pipeline.tracking.client import connect, find_experiment
 from pipeline.tracking.store import Store
 
 MIN_ID_CHARACTERS = 6
@@ -40,7 +40,7 @@ def fetch_run(store: Store, wanted: str, artifacts: Sequence[str], folder: Path)
 def _find(client: Any, store: Store, wanted: str) -> list[Any]:
     if re.fullmatch("[0-9a-f]{32}", wanted):
         return [client.get_run(wanted)]
-    experiment = client.get_experiment_by_name(store.experiment)
+    experiment = find_experiment(client, store)
     # Matched here, so that a user's text never becomes part of a query.
     runs = client.search_runs([experiment.experiment_id], max_results=50_000) if experiment else []
     is_id = len(wanted) >= MIN_ID_CHARACTERS

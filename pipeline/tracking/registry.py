@@ -1,34 +1,39 @@
 """Registering exports, and moving the champion alias only on evidence."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pipeline.tracking.store import Store
-
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 CHAMPION = "champion"
+REGISTERED_FILE = "registered.txt"  # beside a journal: what became of its export
 # The model carries our code with it, so it loads wherever these are installed.
 REQUIREMENTS = ("mlflow", "ctranslate2", "sentencepiece", "langcodes", "numpy", "regex", "xopen")
 
 
+def model_name(experiment: str) -> str:
+    """Without the characters that a `models:/` address gives a meaning."""
+    return re.sub(r"[^\w.-]+", "-", experiment)
+
+
 def register_export(
-    client: "MlflowClient", store: Store, run_id: str, folder: Path, offer: Mapping[str, Any]
+    client: "MlflowClient", experiment: str, run_id: str, folder: Path, offer: Mapping[str, Any]
 ) -> str:
     """Safe to repeat after a failure. Returns what happened, in words."""
-    name = store.model_name
+    name = model_name(experiment)
     if not client.search_registered_models(f"name = '{name}'"):
         client.create_registered_model(name)
     tags = {key: str(value) for key, value in offer.items()}
     found = client.search_model_versions(f"name = '{name}' and run_id = '{run_id}'")
     model = next((known for known in found if known.tags == tags), None)
     if model is None:
-        with _as_default(store):
+        with _as_default(client.tracking_uri):
             model_id = _log_model(client, run_id, folder / offer["export"])
             model = client.create_model_version(
                 name, f"models:/{model_id}", run_id, tags, model_id=model_id
@@ -67,12 +72,12 @@ def _log_model(client: "MlflowClient", run_id: str, export: Path) -> str:
 
 
 @contextmanager
-def _as_default(store: Store) -> Iterator[None]:
+def _as_default(uri: str) -> Iterator[None]:
     """Logged models ignore the client's store. Left set, the default would leak into os.environ."""
     import mlflow
 
     chosen = os.environ.get("MLFLOW_TRACKING_URI")
-    mlflow.set_tracking_uri(store.uri)
+    mlflow.set_tracking_uri(uri)
     try:
         yield
     finally:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.dataset import SIDES, Dataset, Ids
+from pipeline.vocabulary.dataset import SIDES, Dataset, Ids
 
 # Batches are made within windows of this many pairs, to bound memory.
 WINDOW_PAIRS = 100_000

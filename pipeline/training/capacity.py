@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.dataset import Ids
 from pipeline.device.memory import Parcel
 from pipeline.model.packing import Unpadded
 from pipeline.training.micro_batch import Batch, Pairs
+from pipeline.vocabulary.dataset import Ids
 
 MULTIPLE = 16
 

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import pickle
 import zipfile
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 import torch
 
-from pipeline.device.memory import snapshot
+from pipeline.device.memory import is_out_of_memory, snapshot
 from pipeline.errors import UserError
 from pipeline.storage import atomic_file
 
@@ -23,6 +22,7 @@ KEPT = 2
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.step_on_disk, self.last_save_failed = 0, False
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[None] | None = None
 
@@ -45,21 +45,24 @@ class Checkpoints:
             with atomic_file(self.folder / f"step-{step:09d}.pt") as file:
                 file.write(serialized.getbuffer())
         except OSError as error:
-            log.warning("Could not save step %d (%s). Earlier checkpoints stand.", step, error)
+            if not self.last_save_failed:
+                log.warning("Could not save step %d (%s). Trying until it works.", step, error)
+            self.last_save_failed = True
             return
+        self.step_on_disk, self.last_save_failed = step, False
         for old in [*self._newest_first()[KEPT:], *self.folder.glob(".step-*.partial")]:
             old.unlink()
 
     def load_newest(self) -> dict[str, Any] | None:
         self.wait()
         for path in self._newest_first():
-            state = _read(path)
-            if state is None:
+            if _is_damaged(path):
                 log.warning("%s is damaged, so the checkpoint before it is used.", path)
-                path.replace(path.with_name("damaged.pt"))
-            elif state["format_version"] > FORMAT_VERSION:
+                path.replace(path.with_suffix(".damaged"))
+            elif (state := _load(path))["format_version"] > FORMAT_VERSION:
                 raise UserError(f"{path} was written by a newer nmtflow. Upgrade to resume it.")
             else:
+                self.step_on_disk = int(path.stem.removeprefix("step-"))
                 return state
         return None
 
@@ -67,12 +70,21 @@ class Checkpoints:
         return sorted(self.folder.glob("step-*.pt"), reverse=True)
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def _is_damaged(path: Path) -> bool:
+    """By the file's own checksums, which torch.load does not check."""
     try:
         with zipfile.ZipFile(path) as archive:
-            if archive.testzip():  # torch.load does not check the checksums
-                return None
-        state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
-    except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, ValueError, EOFError):
-        return None
-    return state
+            return archive.testzip() is not None
+    except (zipfile.BadZipFile, RuntimeError, ValueError, EOFError):  # as its headers are broken
+        return True
+
+
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
+    except Exception as error:
+        cause = "there is too little memory" if is_out_of_memory(error) else error
+        raise UserError(
+            f"{path} is whole, but cannot be loaded: {cause}. It is kept for the next run; "
+            "delete it to resume from the one before."
+        ) from None

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.dataset import SIDES, Dataset, Ids
 from pipeline.device.graphs import Work
 from pipeline.device.memory import Parcel, is_out_of_memory, release_memory
 from pipeline.errors import UserError
@@ -21,6 +20,7 @@ from pipeline.training.config import RuntimeConfig, TrainingConfig
 from pipeline.training.fast_step import FastStep
 from pipeline.training.micro_batch import Pairs, collate, receive
 from pipeline.training.parallel.exchange import Exchange
+from pipeline.vocabulary.dataset import SIDES, Dataset, Ids
 
 log = logging.getLogger(__name__)
 

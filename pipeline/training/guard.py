@@ -8,7 +8,6 @@ from itertools import islice
 import torch
 from torch import Tensor
 
-from pipeline.dataset import Ids
 from pipeline.device.graphs import Graphs, Work, graphs_for
 from pipeline.device.memory import release_memory, snapshot
 from pipeline.model.config import ModelConfig
@@ -20,6 +19,7 @@ from pipeline.training.gradients import Gradients, Share
 from pipeline.training.micro_batch import Pairs, collate
 from pipeline.training.optimizer import Optimizer
 from pipeline.training.parallel.team import Team
+from pipeline.vocabulary.dataset import Ids
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pipeline.dataset import Dataset
 from pipeline.device.memory import keep_freed_memory
 from pipeline.device.monitor import Monitor
 from pipeline.errors import UserError
@@ -26,9 +25,9 @@ from pipeline.training.meter import Meter
 from pipeline.training.optimizer import Optimizer
 from pipeline.training.parallel.exchange import Exchange
 from pipeline.training.parallel.team import Team
-from pipeline.training.profiling import StepProfiler
-from pipeline.training.reporters import Metrics, Reporter
+from pipeline.training.profiling import profiling
 from pipeline.training.schedule import Schedule
+from pipeline.vocabulary.dataset import Dataset
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +37,8 @@ _DIVERGED = (
     "Training diverged: the loss is no longer finite. Lower train.learning_rate or raise "
     "train.warmup_steps; in fp16, try runtime.precision bf16 or fp32."
 )
+
+Reporter = Callable[[int, Mapping[str, float]], None]  # takes a step and its figures
 
 
 @dataclass
@@ -65,14 +66,13 @@ class Trainer:
     ) -> None:
         self.model, self.config, self.runtime, self.team = model, config, runtime, team
         self._dataset, self._validate = dataset, validate
-        self._checkpoints, self._reporters = checkpoints, reporters
+        self.checkpoints, self._reporters = checkpoints, reporters
         exchange = Exchange(model, team, sharded=config.optimizer == "muon")
         self.optimizer = Optimizer(model, config, runtime.precision, exchange)
         self.gradients = Gradients(model, dataset, config, runtime, exchange)
         self.schedule, self.progress, self.best = Schedule(config), Progress(), Best()
         self._meter = Meter(model.device)
         self._saved = Progress()
-        self._written_step = 0  # known to be on disk
         self._clock_zero: float | None = None
 
     def start(self) -> float:
@@ -93,25 +93,26 @@ class Trainer:
         report_every = min(20, max(1, config.max_steps // 50))
         self._meter.reset()
         with ExitStack() as stack:
-            stack.callback(self._checkpoints.wait)
+            stack.callback(self.checkpoints.wait)
             loader = stack.enter_context(closing(Loader(self.plans(), self.gradients.prepare)))
             monitor = stack.enter_context(closing(Monitor(self.model.device)))
             profiler = None
-            if self.runtime.profile_trace and self.team.leads:
-                profiler = StepProfiler(self.model.device, self.runtime.profile_trace)
-                stack.callback(profiler.close)
+            if (trace := self.runtime.profile_trace) and self.team.leads:
+                profiler = stack.enter_context(profiling(self.model.device, trace))
             while not self._finished():
                 plan, share, waited = loader.next()
                 self._meter.add(*self.step(plan, share), plan.target_tokens, waited)
                 if profiler:
-                    profiler.after_step()
+                    profiler.step()
                 # The team shares one clock and one wish to stop, so all decide alike below.
-                now = time.perf_counter() - clock_zero
-                progress.seconds, stopping = self.team.largest([now, float(should_stop())])
+                now, unsaved = time.perf_counter() - clock_zero, self.checkpoints.last_save_failed
+                wishes = [now, bool(should_stop()), unsaved]
+                progress.seconds, stopping, retrying = self.team.largest(wishes)
                 self._advance(plan)
                 validating = self._finished() or progress.step % config.validate_every == 0
-                saving = validating or stopping or self._save_is_due()
-                if saving or progress.step % report_every == 0:
+                reporting = progress.step % report_every == 0
+                saving = validating or stopping or self._save_is_due() or (retrying and reporting)
+                if saving or reporting:
                     self._report_steps(monitor)
                     if validating:
                         self._run_validation()
@@ -137,7 +138,8 @@ class Trainer:
         """One update. Returns the summed loss and the gradient's norm, both on the device."""
         step, seconds = self.progress.step, self.progress.seconds
         # Randomness follows from the step, so a checkpoint needs no generator's state.
-        torch.manual_seed(hash((self.config.seed, step, self.team.rank)) % 2**32)
+        seeded = torch.default_generator if self.model.device.type == "cpu" else torch
+        seeded.manual_seed(hash((self.config.seed, step, self.team.rank)) % 2**32)
         loss = self.gradients.accumulate(plan, share, self.optimizer.loss_scale)
         return loss, self.optimizer.step(self.schedule.rate(step, seconds))
 
@@ -159,7 +161,7 @@ class Trainer:
         self.best = Best(**state["best"])
 
     def _resume(self) -> None:
-        state = self.team.from_leader(self._checkpoints.load_newest() if self.team.leads else None)
+        state = self.team.from_leader(self.checkpoints.load_newest() if self.team.leads else None)
         if state:
             self.load_state_dict(state)
             log.info("Resuming from step %d.", self.progress.step)
@@ -217,15 +219,16 @@ class Trainer:
             raise UserError(_DIVERGED)
         state = self.state_dict()
         if self.team.leads:
-            self._checkpoints.save(self.progress.step, state)
-        self._written_step, self._saved = self._saved.step, Progress(**asdict(self.progress))
+            self.checkpoints.save(self.progress.step, state)
+        self._saved = Progress(**asdict(self.progress))
 
     def _limit_unwritten_steps(self) -> None:
         """Training goes on while a checkpoint is written, unless the disk falls far behind."""
-        if self.progress.step - self._written_step >= self.config.max_steps // 10:
-            self._checkpoints.wait()
-            self._written_step = self._saved.step
+        if self.progress.step - self.checkpoints.step_on_disk >= self.config.max_steps // 10:
+            self.checkpoints.wait()
 
-    def _record(self, metrics: Metrics) -> None:
-        for reporter in self._reporters:
-            reporter.record(self.progress.step, metrics)
+    def _record(self, metrics: Mapping[str, float]) -> None:
+        figures = " ".join(f"{name}={value:.5g}" for name, value in metrics.items())
+        log.debug("step=%d %s", self.progress.step, figures)  # for training.log
+        for report in self._reporters:
+            report(self.progress.step, metrics)

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from pipeline.device.precision import products_of_fixed_shapes
 from pipeline.model.transformer import Transformer
+from pipeline.training.adamw import AdamW
 from pipeline.training.config import TrainingConfig
 from pipeline.training.muon import Muon
 from pipeline.training.parallel.exchange import Exchange, layer_matrices
@@ -42,16 +43,8 @@ class Optimizer:
             config.weight_decay,
             torch.bfloat16 if precision == "bf16" else torch.float32,
         )
-        groups: list[dict[str, Any]] = [
-            {"params": decayed, "weight_decay": config.weight_decay},
-            {"params": [p for p in self._parameters if p.ndim == 1], "weight_decay": 0.0},
-        ]
-        self._adamw = torch.optim.AdamW(
-            groups, betas=(0.9, 0.98), fused=True, capturable=scalar.is_cuda
-        )
-        for group in self._adamw.param_groups:
-            group["lr"] = self.rate
-        self._step_adamw(finite=scalar)  # changes nothing, but makes its state
+        undecayed = [parameter for parameter in self._parameters if parameter.ndim == 1]
+        self._adamw = AdamW([(decayed, config.weight_decay), (undecayed, 0.0)])
         self.replayed_update: Callable[[], None] | None = None
 
     def step(self, rate: float) -> Tensor:
@@ -69,7 +62,7 @@ class Optimizer:
         if self._clip_norm:
             factor = factor.minimum(self._clip_norm / self.scaled_norm)
         torch._foreach_mul_(self._exchange.own_gradients, factor)
-        self._step_adamw(finite)
+        self._adamw.step(self.rate, finite)
         with products_of_fixed_shapes(finite.device):
             self.muon.step(self.rate * MUON_RATE_FACTOR, finite)
         self.skipped_in_a_row.add_(1).mul_(1 - finite)
@@ -88,7 +81,7 @@ class Optimizer:
         return [
             *(parameter.detach() for parameter in self._parameters),
             *self._exchange.own_gradients,
-            *(tensor for state in self._adamw.state.values() for tensor in state.values()),
+            *(tensor for state in self._adamw.state for tensor in state.values()),
             *(stack.momentum for stack in self.muon.stacks),
             *(self.loss_scale, self.skipped_in_a_row, self._taken_in_a_row),
         ]
@@ -102,16 +95,9 @@ class Optimizer:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for index, tensors in self._adamw.state_dict()["state"].items():
-            for name, tensor in tensors.items():
-                tensor.copy_(state["adamw"]["state"][index][name])
+        self._adamw.load_state_dict(state["adamw"])
         self.muon.load_state_dict(state["muon"])
         # A run may resume on another card, in another precision.
         if self._scale_loss and state["loss_scale"] is not None:
             self.loss_scale.copy_(state["loss_scale"])
             self._taken_in_a_row.copy_(state["taken_in_a_row"])
-
-    def _step_adamw(self, finite: Tensor) -> None:
-        # The fused kernel's switch for skipping a step, as torch's GradScaler sets it.
-        self._adamw.found_inf = 1 - finite  # type: ignore[attr-defined]
-        self._adamw.step()

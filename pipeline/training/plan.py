@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 
-from pipeline.dataset import Dataset
 from pipeline.errors import UserError
 from pipeline.model.config import SHAPES, ModelConfig, Shape, Size
 from pipeline.model.transformer import Transformer
-from pipeline.tokenizer import Tokenizer
 from pipeline.training.config import TrainingConfig
+from pipeline.vocabulary.dataset import Dataset
+from pipeline.vocabulary.tokenizer import Tokenizer
 
 # A section of params.yaml without its `auto` values.
 Settings = Mapping[str, Any]

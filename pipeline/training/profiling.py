@@ -4,37 +4,21 @@ import logging
 from pathlib import Path
 
 import torch
-from torch.profiler import ProfilerActivity, profile
+from torch.profiler import ProfilerActivity, profile, schedule
 
 log = logging.getLogger(__name__)
 
-WARMUP_STEPS = 2
-RECORDED_STEPS = 5
 
+def profiling(device: torch.device, trace: Path) -> profile:
+    """Call its `step` after each step. It records five, once two have warmed up."""
+    on_gpu = device.type == "cuda"
 
-class StepProfiler:
-    def __init__(self, device: torch.device, trace: Path) -> None:
-        self._on_gpu, self._trace, self._steps = device.type == "cuda", trace, 0
-        activities = [ProfilerActivity.CPU, *([ProfilerActivity.CUDA] if self._on_gpu else [])]
-        self._profile = profile(activities=activities)
-        self._recording = False
-
-    def after_step(self) -> None:
-        self._steps += 1
-        if self._steps == WARMUP_STEPS:
-            self._profile.start()
-            self._recording = True
-        elif self._steps == WARMUP_STEPS + RECORDED_STEPS:
-            self.close()
-
-    def close(self) -> None:
-        if not self._recording:
-            return
-        self._recording = False
-        self._profile.stop()
-        self._profile.export_chrome_trace(str(self._trace))
-        key = "self_device_time_total" if self._on_gpu else "self_cpu_time_total"
-        table = self._profile.key_averages().table(
-            sort_by=key, row_limit=12, max_name_column_width=45
-        )
+    def finish(recorded: profile) -> None:
+        recorded.export_chrome_trace(str(trace))
+        key = "self_device_time_total" if on_gpu else "self_cpu_time_total"
+        table = recorded.key_averages().table(sort_by=key, row_limit=12, max_name_column_width=45)
         log.info("The operators that took longest:\n%s", table)
+
+    activities = [ProfilerActivity.CPU, *[ProfilerActivity.CUDA] * on_gpu]
+    steps = schedule(wait=1, warmup=1, active=5, repeat=1)
+    return profile(activities=activities, schedule=steps, on_trace_ready=finish)

@@ -1,12 +1,11 @@
 """Loss, speed and time left, for a person watching."""
 
 import logging
+from collections.abc import Mapping
 from contextlib import suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-
-from pipeline.training.reporters import Metrics
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +30,7 @@ class ProgressBar:
             with suppress(OSError):  # the terminal may be gone
                 self._bar.stop()
 
-    def record(self, step: int, metrics: Metrics) -> None:
+    def record(self, step: int, metrics: Mapping[str, float]) -> None:
         if "valid_bleu" in metrics:
             bleu, loss = metrics["valid_bleu"], metrics["valid_loss"]
             log.info("step %d  validation BLEU %.2f  loss %.3f", step, bleu, loss)

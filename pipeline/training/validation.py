@@ -6,19 +6,21 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from sacrebleu.metrics.bleu import BLEUScore
 
-from pipeline.dataset import Ids
+from pipeline.corpus.prepared import HeldOut
 from pipeline.decoding.length import choose_exponent
 from pipeline.decoding.torch_engine import TorchEngine
 from pipeline.device.precision import autocast, decoding_precision
-from pipeline.evaluation.scores import corpus_bleu, length_ratio
+from pipeline.evaluation.scores import corpus_bleu
 from pipeline.model.config import ModelInfo
 from pipeline.model.transformer import Transformer
-from pipeline.tokenizer import Tokenizer
 from pipeline.training.backward import summed_loss
 from pipeline.training.micro_batch import Pairs, collate, receive
 from pipeline.training.parallel.team import Team
 from pipeline.translation.text_translation import TextTranslation
+from pipeline.vocabulary.dataset import Ids
+from pipeline.vocabulary.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +35,7 @@ class Validation:
         model: Transformer,
         tokenizer: Tokenizer,
         info: ModelInfo,
-        sources: Sequence[str],
-        references: Sequence[Sequence[str]],
+        text: HeldOut,
         team: Team,
         precision: str = "auto",
     ) -> None:
@@ -42,12 +43,9 @@ class Validation:
         self._precision = decoding_precision(model.device, precision)
         engine = TorchEngine(model, tokenizer.unknown_id, precision)
         self._translation = TextTranslation(engine, tokenizer, info)
-        share = slice(team.rank, None, team.size)
-        self._sources, self._references = sources[share], references
-        sides = (
-            tokenizer.encode(sources[share]),
-            tokenizer.encode(references[0][share], side="target"),
-        )
+        own = text[team.rank :: team.size]
+        self._sources, self._references = own.sources, text.references
+        sides = tokenizer.encode(own.sources), tokenizer.encode(own.references[0], side="target")
         limit, end = info.config.max_positions - 1, [tokenizer.end_id]
         pairs = [(s[:limit] + end, t[:limit] + end) for s, t in zip(*sides, strict=True)]
         self._pairs = sorted(pairs, key=lambda pair: -max(map(len, pair)))
@@ -57,8 +55,7 @@ class Validation:
         self._model.eval()
         total, tokens = np.sum(self._team.gather(self._summed_loss(micro_batch_tokens)), axis=0)
         loss = float(total / tokens)
-        finite = math.isfinite(loss)
-        bleu = corpus_bleu(self._translate(1), self._references, self._target) if finite else 0.0
+        bleu = self._bleu(beam=1).score if math.isfinite(loss) else 0.0
         self._model.train()
         return bleu, loss
 
@@ -68,19 +65,18 @@ class Validation:
 
         def ratio(exponent: float) -> float:
             self._translation.engine.length_exponent = exponent
-            return length_ratio(self._translate(BEAM), self._references, self._target)
+            return self._bleu(BEAM).ratio
 
         exponent = choose_exponent(ratio)
         log.info("Beam search will use a length exponent of %g.", exponent)
         return exponent
 
-    def _translate(self, beam: int) -> list[str]:
+    def _bleu(self, beam: int) -> BLEUScore:
         hypotheses = [""] * len(self._references[0])
-        for rank, share in enumerate(
-            self._team.gather(self._translation.texts(self._sources, beam))
-        ):
+        shares = self._team.gather(self._translation.texts(self._sources, beam))
+        for rank, share in enumerate(shares):
             hypotheses[rank :: self._team.size] = share
-        return hypotheses
+        return corpus_bleu(hypotheses, self._references, self._target)
 
     @torch.no_grad()
     def _summed_loss(self, micro_batch_tokens: int) -> tuple[float, int]:

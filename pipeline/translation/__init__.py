@@ -1,1 +1,1 @@
-"""Search, the engines that run a model, and the Translator that users hold."""
+"""The Translator that users hold, and the way from their text to an engine and back."""

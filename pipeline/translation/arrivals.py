@@ -3,8 +3,9 @@
 import queue
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-from pipeline.translation.translator import CHUNK_CHARACTERS, CHUNK_TEXTS
+from pipeline.translation.translator import chunks
 
 # A file or a fast pipe refills within this; a person does not notice it.
 PAUSE_SECONDS = 0.02
@@ -24,22 +25,15 @@ def batches_as_they_arrive(lines: Iterable[str]) -> Iterator[list[str]]:
             arrived.put(error)
 
     threading.Thread(target=read, daemon=True).start()
-    batch: list[str] = []
-    characters = 0
-    while True:
-        try:
-            item = arrived.get(timeout=PAUSE_SECONDS if batch else None)
-        except queue.Empty:
-            item = None
-        if isinstance(item, str):
-            batch.append(item)
-            characters += len(item)
-            if len(batch) < CHUNK_TEXTS and characters < CHUNK_CHARACTERS:
-                continue
-        if batch:
-            yield batch
-            batch, characters = [], 0
-        if isinstance(item, EOFError):
-            return
-        if isinstance(item, BaseException):
-            raise item
+
+    def until_a_pause(item: str | BaseException) -> Iterator[str]:
+        with suppress(queue.Empty):
+            while isinstance(item, str):
+                yield item
+                item = arrived.get(timeout=PAUSE_SECONDS)
+            arrived.put(item)  # the last there will be, which ends the loop below
+
+    while isinstance(first := arrived.get(), str):
+        yield from chunks(until_a_pause(first))
+    if not isinstance(first, EOFError):
+        raise first

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from pipeline.corpus.records import format_suffix
+from pipeline.formats.po import fill_po
+from pipeline.formats.records import format_suffix
+from pipeline.formats.xliff import fill_xliff
 from pipeline.translation.translator import Translator
 
 PO_SUFFIXES = (".po", ".pot")
@@ -15,8 +17,6 @@ def is_document(path: Path) -> bool:
 
 def fill_document(path: Path, translator: Translator, encoding: str = "utf-8") -> tuple[bytes, int]:
     """The filled file's content, and the number of entries filled."""
-    from pipeline.translation.po_filling import fill_po
-    from pipeline.translation.xliff_filling import fill_xliff
 
     def translate(texts: list[str]) -> list[str]:
         # Space around a message is part of a program's layout.

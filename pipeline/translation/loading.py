@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pipeline.decoding.engine import Engine
 from pipeline.decoding.onnx_extra import importing_onnx
-from pipeline.device.names import usable_cores
 from pipeline.model.config import ModelInfo
-from pipeline.tokenizer import Tokenizer
+from pipeline.process import usable_cores
 from pipeline.translation.text_translation import TextTranslation
+from pipeline.vocabulary.tokenizer import Tokenizer
 
 
 def open_model(

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from pipeline import languages
 from pipeline.decoding.engine import Engine
 from pipeline.errors import UserError
 from pipeline.model.config import ModelInfo
-from pipeline.text import flatten
-from pipeline.tokenizer import Tokenizer
-from pipeline.translation.placeholders import has_words, same_placeholders, split_placeholders
-from pipeline.translation.sentences import split_sentences, split_to_fit
+from pipeline.text import languages
+from pipeline.text.lines import flatten
+from pipeline.text.placeholders import has_words, same_placeholders, split_placeholders
+from pipeline.text.sentences import split_sentences, split_to_fit
+from pipeline.vocabulary.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from pipeline.translation.glossary import Glossary
+    from pipeline.annotations.glossary import Glossary
 
 _LAYOUT = re.compile(r"([\n\t])")
 # Control characters, and what SentencePiece writes for bytes that make no character.

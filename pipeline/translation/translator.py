@@ -33,7 +33,7 @@ class Translator:
         self._model = open_model(Path(model), device, threads)
         self.source, self.target = self._model.info.source, self._model.info.target
         if glossary is not None:
-            from pipeline.translation.glossary import Glossary  # brings the readers of every format
+            from pipeline.annotations.glossary import Glossary  # brings the readers of every format
 
             self._model.follow(Glossary.read(Path(glossary), self.source, self.target))
 
@@ -46,7 +46,7 @@ class Translator:
         if isinstance(texts, str):
             raise TypeError("Pass a list of texts, such as [text], not one string.")
         glossary = self._model.glossary
-        for chunk in _chunks(texts):
+        for chunk in chunks(texts):
             translations = self._model.translate(chunk, self._beam)
             for text, translation in zip(chunk, translations, strict=True):
                 if translation.patched:
@@ -61,7 +61,7 @@ def check_beam(beam: int) -> None:
         raise UserError(f"The beam must be from 1 to {MAX_BEAM}, not {beam}.")
 
 
-def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
+def chunks(texts: Iterable[str]) -> Iterator[list[str]]:
     chunk, characters = [], 0
     for text in texts:
         chunk.append(text)

@@ -57,6 +57,14 @@ def test_corpus_prints_pairs_and_counts(tmp_path):
     assert "2 pairs, 1 skipped as empty" in printed.stderr
 
 
+def test_reading_a_header_loads_no_table_of_every_languages_names(tmp_path):
+    path = write(tmp_path / "a.tsv", "Deutsch\tEnglish\nJa\tYes\n")
+    command = "-X", "importtime", "-m", "pipeline.cli", "corpus", path, "--source=en", "--target=de"
+    printed = run(sys.executable, *command)
+    assert printed.stdout == "Yes\tJa\n"
+    assert "language_data.names" in printed.stderr and "name_data" not in printed.stderr
+
+
 def test_doctor():
     found = json.loads(nmtflow("doctor", "--json", env={"CUDA_VISIBLE_DEVICES": ""}).stdout)
     assert found["devices"][-1]["gflops"] > 0

@@ -1,7 +1,11 @@
+import shutil
+
 from pipeline.comparison.comparison import Comparison
 from pipeline.comparison.systems import System
 from pipeline.comparison.systems import TestSet as Sentences
 from pipeline.corpus.prepared import HeldOut, rows_by_name
+from pipeline.tracking.courier import deliver_pending
+from pipeline.tracking.store import Store
 from tests.support.corpora import write
 
 
@@ -24,12 +28,11 @@ def test_the_page_shows_changed_sentences_as_text(finished, tmp_path):
     assert (page.read_text().count("&lt;script&gt;"), page.read_text().count("<script")) == (10, 0)
 
 
-def test_runs_on_different_test_sets_are_refused(project):
-    project.dvc("repro", "--force", "--single-item", "report")
-    project.set("data.test_pairs=40", "train.max_steps=5")
-    project.dvc("repro")
-    names = [run.info.run_id for run in project.mlflow()[1]]
-    assert "test sets of run" in project.nmtflow("compare", *names, status=2).stderr
+def test_runs_on_different_test_sets_are_refused(released, finished):
+    shutil.copytree(finished / ".nmtflow/runs", released / ".nmtflow/runs", dirs_exist_ok=True)
+    deliver_pending(Store(released.root))
+    names = [run.info.run_id for run in released.mlflow()[1] if run.info.status == "FINISHED"]
+    assert "test sets of run" in released.nmtflow("compare", *names, status=2).stderr
 
 
 def test_each_named_set_is_judged_against_all_its_references():

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from pipeline.corpus.prepared import read_rows
 from pipeline.corpus.sample import generate_pairs
 from pipeline.errors import UserError
 from tests.support.preparing import prepare
@@ -25,7 +26,7 @@ def test_each_rule_counts_explains_and_can_be_switched_off(tmp_path, reason):
     counts, corpus = prepare(tmp_path, rows)
     assert {rule: n for rule, n in counts["dropped"].items() if n} == {reason: 1}
     assert counts["kept"] == counts["train"] + counts["valid"] + counts["test"] == len(GOOD)
-    assert set(map(tuple, corpus.training_rows())) <= set(GOOD)
+    assert set(map(tuple, read_rows(corpus.folder / "train.tsv"))) <= set(GOOD)
     dropped = json.loads((tmp_path / "dropped.jsonl").read_text())
     assert (dropped["reason"], dropped["pair"], dropped["source"]) == (reason, 51, pair[0])
     assert prepare(tmp_path, rows, **off)[0]["kept"] == len(rows)
@@ -34,7 +35,7 @@ def test_each_rule_counts_explains_and_can_be_switched_off(tmp_path, reason):
 def test_all_translations_of_a_source_stay_on_one_side(tmp_path):
     _, corpus = prepare(tmp_path, GOOD + [(s.upper().rstrip("."), t + " Ja.") for s, t in GOOD])
     splits = [corpus.held_out(s).sources for s in ("valid", "test")]
-    splits.append([row[0] for row in corpus.training_rows()])
+    splits.append([row[0] for row in read_rows(corpus.folder / "train.tsv")])
     keys = [{source.lower().rstrip(".") for source in split} for split in splits]
     assert all(keys)
     assert sum(map(len, keys)) == len(set().union(*keys))
@@ -51,7 +52,7 @@ def test_a_supplied_test_set_is_never_filtered_and_never_trained_on(tmp_path):
     assert counts["dropped"]["in_held_out"] == 2
     held_out = corpus.held_out("test")
     assert list(zip(held_out.sources, held_out.references[0], strict=True)) == test
-    assert not set(GOOD[:2]) & set(map(tuple, corpus.training_rows()))
+    assert not set(GOOD[:2]) & set(map(tuple, read_rows(corpus.folder / "train.tsv")))
 
 
 def test_a_slip_and_a_swap_are_located(tmp_path):

@@ -21,7 +21,7 @@ def test_a_gpu_without_cublas_is_noticed_at_loading(monkeypatch, caplog):
     monkeypatch.setattr(
         ctranslate2, "Translator", lambda *a, **k: (on_gpu if a[1] == "cuda" else real)(*a, **k)
     )
-    source, expected = (STORED / "expected.tsv").read_text("utf-8").strip().split("\t")
+    source, _, expected = (STORED / "expected.tsv").read_text("utf-8").splitlines()[0].split("\t")
     assert Translator(STORED / "export").translate([source]) == [expected]
     assert "nvidia-cublas-cu12" in caplog.text
     assert on_gpu.call_args.kwargs["compute_type"] == "int8_float16"

@@ -1,21 +1,20 @@
+import copy
 from dataclasses import replace
 
 import pytest
 import torch
 
-from pipeline.dataset import write_dataset
+from pipeline.corpus.prepared import PreparedCorpus
 from pipeline.decoding.torch_engine import TorchEngine
 from pipeline.errors import UserError
-from pipeline.export import shortlist
-from pipeline.export.check import check_bleu
+from pipeline.export import exporter, shortlist
 from pipeline.export.ctranslate2_format import write_ctranslate2
+from pipeline.export.exporter import Exporter, check_bleu
 from pipeline.model.config import ModelInfo
 from pipeline.model.files import load_model
-from pipeline.project.settings import load_params
-from pipeline.stages import export
-from pipeline.stages.context import Stage
-from pipeline.tokenizer import Tokenizer
 from pipeline.translation.loading import open_model
+from pipeline.vocabulary.dataset import Dataset, write_dataset
+from pipeline.vocabulary.tokenizer import Tokenizer
 from tests.support.models import (
     assert_same_hypotheses,
     random_sentences,
@@ -24,19 +23,26 @@ from tests.support.models import (
 )
 
 
+def export(project, folder):
+    corpus, scores = PreparedCorpus(project / "artifacts/corpus"), project.metrics("evaluate")
+    exporting = Exporter(project / "artifacts/model", corpus, scores, 1.0, 1)
+    dataset = Dataset(project / "artifacts/dataset")
+    return exporting.ctranslate2(folder, folder.with_name("exact"), dataset)
+
+
 @pytest.mark.parametrize(("kind", "complaint"), [("float32", "faulty"), ("int8", "INT8 export")])
-def test_the_stage_fails_on_a_corrupted_weight(project, monkeypatch, kind, complaint):
+def test_exporting_fails_on_a_corrupted_weight(released, tmp_path, monkeypatch, kind, complaint):
     def write_corrupted(folder, model, tokenizer, info, quantization):
-        weight = model.decoder.layers[0].cross_attention.output.weight
+        model = copy.deepcopy(model)
         with torch.no_grad():
-            weight *= -1 if quantization == kind else 1
+            model.decoder.layers[0].cross_attention.output.weight *= (
+                -1 if quantization == kind else 1
+            )
         write_ctranslate2(folder, model, tokenizer, info, quantization)
 
-    monkeypatch.chdir(project.root)
-    monkeypatch.setattr(export, "write_ctranslate2", write_corrupted)
-    (project / ".nmtflow").mkdir()
+    monkeypatch.setattr(exporter, "write_ctranslate2", write_corrupted)
     with pytest.raises(UserError, match=complaint):
-        export.run(Stage("export", load_params(project / "params.yaml"), ""))
+        export(released, tmp_path / "export")
 
 
 def test_small_test_sets_get_more_tolerance():
@@ -84,12 +90,20 @@ def test_the_shortlist_finds_each_pieces_translation(tmp_path, monkeypatch):
     assert all(lines[1 + n].split()[-1] == f"p{42 - n}" for n in range(3, 40))
 
 
-# Only a list of all 600 pieces is sure to be harmless: leaving any out shifts the beam's scores.
-@pytest.mark.parametrize(("common", "kept"), [(600, True), (20, False)])
-def test_a_shortlist_is_kept_only_if_it_does_no_harm(project, monkeypatch, common, kept):
-    monkeypatch.chdir(project.root)
-    monkeypatch.setattr(export, "MIN_VOCABULARY", 0)
-    monkeypatch.setattr(shortlist, "WIDTHS", [(10, 0), (common, 0)])
-    (project / ".nmtflow").mkdir()
-    export.run(Stage("export", load_params(project / "params.yaml"), ""))
-    assert (project / ".nmtflow/staging/artifacts/export/vmap.txt").exists() == kept
+def test_a_real_shortlist_is_narrow_harmless_and_obeyed(released, tmp_path, monkeypatch):
+    monkeypatch.setattr(exporter, "MIN_VOCABULARY", 0)
+    metrics, listed = export(released, folder := tmp_path / "export"), folder / "vmap.txt"
+    assert metrics["shortlist"] and metrics["bleu"] >= released.metrics("export")["bleu"] - 1
+    lists = {k: v.split() for k, v in (row.split("\t") for row in listed.read_text().splitlines())}
+    assert len({*lists[""], *lists["▁lamp"]}) <= 230 < len(lists) / 2
+    assert "Lampe" in open_model(folder, "cpu").texts(["The dog sees a lamp."], 5)[0]
+    listed.write_text("\t▁Der ▁Hund ▁sieht\n")
+    (words,) = open_model(folder, "cpu").texts(["The dog sees a lamp."], 5)
+    assert set(words.split()) <= {"Der", "Hund", "sieht"}
+
+
+def test_a_shortlist_that_does_harm_is_dropped(released, tmp_path, monkeypatch):
+    monkeypatch.setattr(exporter, "MIN_VOCABULARY", 0)
+    monkeypatch.setattr(shortlist, "WIDTHS", [(10, 0), (20, 0)])
+    assert not export(released, tmp_path / "export")["shortlist"]
+    assert not (tmp_path / "export/vmap.txt").exists()

@@ -1,43 +1,33 @@
-import httpx
-import pytest
+import signal
+from pathlib import Path
 
-from tests.support.projects import answers, background, free_port, run, stages_run, wait_for
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    """The environment that points at a real Prefect server."""
-    home, port = tmp_path_factory.mktemp("prefect"), free_port()
-    environment = {
-        "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
-        "PREFECT_HOME": str(home),
-        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-        "PREFECT_WORKER_QUERY_SECONDS": "1",
-        "DO_NOT_TRACK": "true",
-    }
-    command = "prefect", "--no-prompt", "server", "start", "--no-ui", "--port", port
-    with background(*command, env=environment, log=home / "server.log"):
-        wait_for(lambda: answers(f"{environment['PREFECT_API_URL']}/health"), "Prefect")
-        yield environment
+from tests.support.prefect import ask
+from tests.support.projects import run, stages_run, wait_for
 
 
-def ask(server, what, **query):
-    url = f"{server['PREFECT_API_URL']}/{what}/filter"
-    return httpx.post(url, json=query, trust_env=False).raise_for_status().json()
+def is_interrupted(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("ShdPnd:")[2].split()[0], 16) & 1 << (signal.SIGINT - 1)
 
 
-def test_the_flow_needs_no_server_and_runs_every_stage(finished, shared_folder):
-    log = (shared_folder / "finished.log").read_text()
+def test_the_flow_needs_no_server_and_runs_every_stage(finished):
+    log = (finished / "../run.log").read_text()
     assert log.count("Running stage") == 8
     assert "Task run" not in log
     assert "tokens/s" in log
     assert "synthetic" in (finished / "artifacts/report.html").read_text()
-    assert not list(finished.root.glob(".nmtflow/training/*")), "checkpoints go once evaluated"
+    assert not list(finished.root.glob(".nmtflow/training/*")), "checkpoints go once recorded"
 
 
-def test_dvc_leaves_nothing_for_the_flow_to_do(project, server):
-    project.set("train.max_steps=3")
-    project.dvc("repro", "train")
+def test_the_flow_profiles_and_dvc_can_train_again_and_leaves_the_flow_nothing(project, server):
+    output = project.nmtflow("run", "train", "--profile", "--set=train.max_steps=8", env=server)
+    assert "aten::mm" in output.stderr
+    client, (tracked,) = project.mlflow()
+    assert "trace.json.gz" in [a.path for a in client.list_artifacts(tracked.info.run_id)]
+
+    forced = project.dvc("repro", "--force", "--single-item", "train").stderr
+    assert "step 1 " in forced and "Resuming" not in forced
+    assert "aten::mm" not in forced, "the flow's request is not DVC's"
     assert stages_run(project.nmtflow("run", "train", env=server)) == []
 
 
@@ -51,15 +41,8 @@ def test_a_stages_mistake_exits_2_without_a_traceback(project, server):
     assert "stages are prepare, reverse" in project.nmtflow("run", "trian", status=2).stderr
 
 
-def test_profile_prints_operators_and_attaches_the_trace(project, server):
-    output = project.nmtflow("run", "train", "--profile", "--set=train.max_steps=8", env=server)
-    assert "aten::mm" in output.stderr
-    client, (tracked,) = project.mlflow()
-    assert "trace.json.gz" in [a.path for a in client.list_artifacts(tracked.info.run_id)]
-
-
 def test_a_worker_trains_is_cancelled_and_resumes(project, server):
-    project.set("train.max_steps=1000", "train.validate_every=1000", "train.batch_tokens=100")
+    project.set("train.max_steps=150", "train.validate_every=150")
     launch = "prefect", "deployment", "run", "nmtflow/demo"
     deployed = {
         "flow_runs": {"deployment_id": {"is_null_": False}},
@@ -69,6 +52,7 @@ def test_a_worker_trains_is_cancelled_and_resumes(project, server):
         wait_for(lambda: ask(server, "deployments"), "the deployment")
         run(*launch, env=server)
         project.wait_for_step(1)
+        (trainer := project.processes("pipeline.stages train")[-1]).suspend()  # or it would finish
         run(
             "prefect",
             "flow-run",
@@ -76,10 +60,12 @@ def test_a_worker_trains_is_cancelled_and_resumes(project, server):
             ask(server, "flow_runs", **deployed)[0]["id"],
             env=server,
         )
+        wait_for(lambda: is_interrupted(trainer), "the cancel to reach the trainer")
+        trainer.resume()
         wait_for(lambda: ask(server, "flow_runs", **deployed)[0]["state_type"] == "CANCELLED", "it")
         wait_for(lambda: not project.processes("pipeline."), "the stage to stop")
         step = project.saved_step()
-        assert step < 1000
+        assert step < 150
         run(*launch, "--watch", "--watch-interval=1", env=server)
 
     mine = {"flow_run_id": {"any_": [ask(server, "flow_runs", **deployed)[0]["id"]]}}

@@ -1,10 +1,10 @@
 from flows.sweep_flow import rank
 
 
-def test_a_sweep_shares_stages_survives_a_failure_and_its_runs_can_be_compared(project):
-    project.set("train.max_steps=30")
+def test_a_sweep_shares_stages_survives_a_failure_and_its_runs_can_be_compared(project, server):
+    project.set("train.max_steps=60")
     settings, weights = (project / "params.yaml").read_bytes(), project.weights()
-    swept = project.nmtflow("sweep", "evaluate.beam=1,0,3")
+    swept = project.nmtflow("sweep", "evaluate.beam=1,0,3", env=server)
     assert ((project / "params.yaml").read_bytes(), project.weights()) == (settings, weights)
     assert swept.stderr.count("Running stage 'train'") == 1
     assert "Running stage 'tokenize'" not in swept.stderr
@@ -26,6 +26,10 @@ def test_a_sweep_shares_stages_survives_a_failure_and_its_runs_can_be_compared(p
 def test_a_mistyped_setting_starts_no_trial(finished):
     printed = finished.nmtflow("sweep", "train.dropuot=0.1,0.2", status=2)
     assert "Did you mean train.dropout?" in printed.stderr
+
+
+def test_a_sweep_over_where_work_runs_is_refused(finished):
+    assert "one model" in finished.nmtflow("sweep", "runtime.precision=fp32,bf16", status=2).stderr
 
 
 def test_a_trial_on_another_validation_set_is_not_ranked():

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from pipeline.errors import UserError
-from pipeline.params import Params, flatten_settings
+from pipeline.project.graph import INSTALLED
+from pipeline.project.params import Params, flatten_settings
 from pipeline.project.preflight import check_and_apply
 from pipeline.project.recipes import recipe_document, recipe_names
 from pipeline.project.settings import check_document, load_params, write_yaml
@@ -13,6 +14,7 @@ from pipeline.project.settings import check_document, load_params, write_yaml
 def params_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data").mkdir()
+    (tmp_path / "dvc.yaml").symlink_to(INSTALLED)
     write_yaml(tmp_path / "params.yaml", recipe_document("sample"))
     return tmp_path / "params.yaml"
 
@@ -38,7 +40,7 @@ def test_the_commented_file_lists_every_setting_at_its_default():
 
 
 def test_set_keeps_comments_and_reads_values_as_dvc_does(params_file):
-    check_and_apply(["train.learning_rate=1e-3", "train.max_steps=auto"], None)
+    check_and_apply(["train.learning_rate=1e-3", "train.max_steps=auto"], {})
     train = load_params(params_file).train
     assert (train.learning_rate, train.max_steps) == (0.001, None)
     assert "# 1 is greedy search" in params_file.read_text()
@@ -66,7 +68,7 @@ def test_set_keeps_comments_and_reads_values_as_dvc_does(params_file):
 def test_a_mistake_is_explained_and_not_written(params_file, assignments, message):
     before = params_file.read_bytes()
     with pytest.raises(UserError, match=message):
-        check_and_apply(assignments.split(), None)
+        check_and_apply(assignments.split(), {})
     assert params_file.read_bytes() == before
 
 

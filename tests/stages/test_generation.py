@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from pipeline import UserError
-from pipeline.corpus.prepared import PreparedCorpus
+from pipeline.corpus.prepared import PreparedCorpus, TrainingCorpus
 from pipeline.corpus.sample import generate_pairs
-from pipeline.dataset import Dataset
 from pipeline.model.config import ModelInfo
 from pipeline.project.importing import import_model
-from pipeline.tokenizer import Tokenizer
 from pipeline.training.plan import keep_shape
+from pipeline.vocabulary.dataset import Dataset
+from pipeline.vocabulary.tokenizer import Tokenizer
 from tests.support.corpora import write
 from tests.support.projects import stages_run, wait_for
 
@@ -53,6 +53,9 @@ def test_back_translation_resumes_and_its_text_is_cleaned_and_tagged(project):
     assert directions == [("reverse", "de"), ("train", "en")]
     assert not list(project.root.glob(".nmtflow/generation/*"))
 
+    project.set("data.encoding=utf8")
+    assert stages_run(project.dvc("repro", "train")) == ["prepare"]
+
 
 def test_a_student_learns_from_its_teachers_translations(project):
     shutil.copytree(project / "artifacts/export", project / "data/teacher")
@@ -60,7 +63,7 @@ def test_a_student_learns_from_its_teachers_translations(project):
         "distillation.teacher=data/teacher", "model.decoder_layers=auto", "train.max_steps=5"
     )
     project.dvc("repro", "train")
-    taught = list(PreparedCorpus(project / "artifacts/generated").training_rows())[:20]
+    taught = list(TrainingCorpus.load(project / "artifacts/generated").rows())[:20]
     sources = "".join(f"{source}\n" for source, _ in taught)
     printed = project.nmtflow("translate", "--model=data/teacher", "--beam=4", input=sources).stdout
     assert printed.splitlines() == [target for _, target in taught]

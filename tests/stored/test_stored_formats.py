@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from pipeline import Translator
+from pipeline.corpus.prepared import read_rows
 from pipeline.project.settings import load_params
 from pipeline.translation.loading import open_model
 from tests.support.models import small_model, small_trainer
@@ -18,8 +19,10 @@ WITH_CHECKPOINTS = [version for version in VERSIONS if (version / "checkpoints")
 @pytest.mark.parametrize("kind", ["model", "export"])
 @pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
 def test_a_stored_model_translates_as_it_did(version, kind):
-    source, expected = (version / "expected.tsv").read_text("utf-8").strip().split("\t")
-    assert Translator(version / kind, device="cpu").translate([source]) == [expected]
+    sources, *columns = zip(*read_rows(version / "expected.tsv"), strict=True)
+    found = Translator(version / kind, device="cpu").translate(sources)
+    same = sum(a == b for a, b in zip(found, columns[kind == "export"], strict=True))
+    assert same >= (50 if kind == "model" else 47), "INT8 rounds differently on other processors"
 
 
 @pytest.mark.parametrize(("version", "exponent"), [("v1", 1.0), ("v2", 1.4)])

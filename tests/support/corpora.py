@@ -7,9 +7,9 @@ from xml.sax.saxutils import escape
 
 import openpyxl
 
-from pipeline.corpus.discovery import group_files
-from pipeline.corpus.formats import read_corpus
-from pipeline.corpus.records import Corpus, Pair, Skipped
+from pipeline.formats import read_corpus
+from pipeline.formats.discovery import group_files
+from pipeline.formats.records import Corpus, Pair, Skipped
 
 
 def records(*paths, source="en", target="de", encoding="utf-8"):

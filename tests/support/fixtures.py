@@ -1,55 +1,89 @@
-"""Real projects, made once and copied for each test that changes one."""
+"""Real projects and servers, made once. A test that changes a project gets a copy."""
 
+import logging
 import os
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
 
-from tests.support.projects import SMALL_SETTINGS, Project, nmtflow
+from tests.support.projects import SMALL_SETTINGS, Project, nmtflow, run
+
+TESTS = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="session")
-def shared_folder(tmp_path_factory):
+def once(tmp_path_factory, isolated_tools):
+    """Fills a folder once for all of pytest's workers, and returns it."""
     base = tmp_path_factory.getbasetemp()
-    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def make(name, fill):
+        with FileLock(base / f"{name}.lock"):
+            if not (done := base / f"{name}.done").exists():
+                (base / name).mkdir()
+                fill(base / name)
+                done.touch()
+        return base / name
+
+    return make
 
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated_tools(tmp_path_factory):
     home = tmp_path_factory.mktemp("tools")
     with pytest.MonkeyPatch.context() as patch:
-        inherited = ("MLFLOW_", "PREFECT_", "DVC_", "PYTHONUNBUFFERED", "NMTFLOW_DEVICE")
+        inherited = ("MLFLOW_", "PREFECT_", "DVC_", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
         for name in [name for name in os.environ if name.startswith(inherited)]:
             patch.delenv(name)
         for name in ("PREFECT_HOME", "DVC_GLOBAL_CONFIG_DIR", "DVC_SITE_CACHE_DIR"):
             patch.setenv(name, str(home / name.lower()))
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+        patch.setenv("PYTHONPATH", str(TESTS / "support/site"), prepend=os.pathsep)
         yield
 
 
 @pytest.fixture(scope="session")
-def finished(shared_folder, isolated_tools):
+def finished(once):
     """A small project after `nmtflow run`. Read it, but do not change it."""
-    project, log = Project(shared_folder / "finished" / "demo"), shared_folder / "finished.log"
-    with FileLock(shared_folder / "finished.lock"):
-        if not log.exists():
-            nmtflow("init", project.root, *(f"--set={setting}" for setting in SMALL_SETTINGS))
-            log.write_text(project.nmtflow("run").stderr)
-    return project
+
+    def fill(folder):
+        nmtflow("init", folder / "demo", *(f"--set={setting}" for setting in SMALL_SETTINGS))
+        (folder / "run.log").write_text(nmtflow("run", cwd=folder / "demo").stderr)
+        # Copies start from this, since making MLflow's tables takes longer than most tests.
+        run(
+            sys.executable,
+            "-c",
+            "import mlflow; mlflow.MlflowClient()",
+            cwd=folder,
+            env=EMPTY_STORE,
+        )
+
+    return Project(once("finished", fill) / "demo")
+
+
+EMPTY_STORE = {"MLFLOW_TRACKING_URI": "sqlite:///mlflow.db", "MLFLOW_DISABLE_TELEMETRY": "true"}
 
 
 @pytest.fixture
 def project(finished, tmp_path):
-    return finished.copy_to(tmp_path / "demo")
+    yield (copy := finished.copy_to(tmp_path / "demo"))
+    assert copy.undeclared_opens() == set()
+
+
+@pytest.fixture
+def released(tmp_path):
+    """A whole project as `ee6bdf6` left it: trained, tracked, and then moved here."""
+    with tarfile.open(TESTS / "stored/v1/project.tar.xz") as archive:
+        archive.extractall(tmp_path / "archive", filter="data")
+    return Project((tmp_path / "archive/demo").rename(tmp_path / "released"))
 
 
 @pytest.fixture(autouse=True)
 def messages_reach_caplog():
     """The command line takes the package's logger for itself; give it back after each test."""
-    import logging
-
     yield
     logger = logging.getLogger("pipeline")
     logger.handlers, logger.propagate = [], True

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from pipeline.dataset import write_dataset
 from pipeline.model.config import ModelConfig
 from pipeline.model.transformer import Transformer
 from pipeline.training.batches import Position, plan_batches
@@ -11,6 +10,7 @@ from pipeline.training.checkpoints import Checkpoints
 from pipeline.training.config import RuntimeConfig, TrainingConfig
 from pipeline.training.loop import Trainer
 from pipeline.training.parallel.team import Team
+from pipeline.vocabulary.dataset import write_dataset
 
 VOCAB, START, END = 40, 1, 2
 
@@ -55,7 +55,7 @@ def small_trainer(
         runtime or RuntimeConfig(compile=False),
         validate or (lambda _: (float(trainer.progress.step), 1.0)),
         Checkpoints(folder / "checkpoints"),
-        [recorder],
+        [recorder.record],
         team or Team(),
     )
     return trainer, recorder

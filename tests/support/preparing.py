@@ -1,9 +1,9 @@
 """Preparing a corpus from pairs in memory."""
 
+from pipeline.corpus.cleaning import Cleaning
 from pipeline.corpus.preparation import Request, TrainingText, prepare_corpus
 from pipeline.corpus.prepared import PreparedCorpus
-from pipeline.corpus.records import Pair
-from pipeline.corpus.rules import Cleaning
+from pipeline.formats.records import Pair
 
 
 def prepare(folder, *corpora, source="en", target="de", test=None, **cleaning):

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import psutil
 
 SMALL_SETTINGS = (
     "data.sample_pairs=2500",
+    "data.valid_pairs=30",
     "model.width=64",
     "model.encoder_layers=1",
     "model.decoder_layers=1",
@@ -22,6 +24,7 @@ SMALL_SETTINGS = (
     "train.validate_every=100",
     "export.max_bleu_drop=9",
     "runtime.device=cpu",
+    "runtime.precision=fp32",  # quicker at this size
     "runtime.compile=false",  # or each endless run would compile first
 )
 
@@ -92,13 +95,39 @@ class Project:
     def copy_to(self, folder):
         """As a teammate would have it: without the first owner's MLflow runs."""
         private = shutil.ignore_patterns(".nmtflow", "mlflow.db*", "mlartifacts")
-        return Project(Path(shutil.copytree(self.root, folder, symlinks=True, ignore=private)))
+        shutil.copytree(self.root, folder, symlinks=True, ignore=private)
+        shutil.copy(self.root.parent / "mlflow.db", folder)  # an empty one
+        return Project(folder)
 
     def nmtflow(self, *arguments, **options):
         return nmtflow(*arguments, cwd=self.root, **options)
 
     def dvc(self, *arguments, **options):
         return run("dvc", *arguments, cwd=self.root, **options)
+
+    def stage(self, name, **options):
+        return run(sys.executable, "-P", "-m", "pipeline.stages", name, cwd=self.root, **options)
+
+    def edit(self, name, old, new):
+        text = (self / name).read_text()
+        assert old in text
+        (self / name).write_text(text.replace(old, new))
+
+    def opened(self):
+        """Each stage that has run here, with each file that it opened (see site/)."""
+        rows = (line.split("\t") for line in (self / ".git/opened.tsv").read_text().splitlines())
+        return {(stage, Path(path)) for stage, path in rows}
+
+    def undeclared_opens(self):
+        from pipeline.project.graph import Graph
+
+        stages = Graph(self / "dvc.yaml").stages
+        own = ["params.yaml", "dvc.yaml", "dvc.lock", "hub.lock", ".hub.lock.partial", ".nmtflow"]
+        return {
+            (name, path)
+            for name, path in self.opened()
+            if not any(map(path.is_relative_to, [*own, *stages[name].deps, *stages[name].outs]))
+        }
 
     def start(self, *command, **options):
         log = self.root.with_name(f"{self.root.name}-{time.monotonic_ns()}.log")
@@ -138,12 +167,12 @@ class Project:
 
     def mlflow(self, uri=None):
         """A client, and the runs that it finds, oldest first."""
-        from pipeline.tracking.client import connect
+        from pipeline.tracking.client import connect, find_experiment
         from pipeline.tracking.store import Store
 
         client = connect(Store(self.root))
         client = type(client)(uri) if uri else client
-        experiment = client.get_experiment_by_name(self.root.name)
+        experiment = find_experiment(client, Store(self.root))
         return client, client.search_runs([experiment.experiment_id], order_by=["start_time"])
 
 

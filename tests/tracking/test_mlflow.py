@@ -25,7 +25,7 @@ def test_a_training_is_one_run_with_its_settings_curves_and_scores(finished):
     assert "host_memory_mb=" in (finished / "artifacts/training/training.log").read_text()
 
 
-def test_a_server_that_hangs_fails_nothing_and_gets_the_metrics_later(project):
+def test_a_server_that_hangs_fails_nothing_and_gets_the_metrics_later(project, finished):
     port = free_port()
     server = {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}"}
     project.set("train.max_steps=8")
@@ -34,7 +34,7 @@ def test_a_server_that_hangs_fails_nothing_and_gets_the_metrics_later(project):
     assert "MLflow could not be updated" in output
     assert "are kept" in project.nmtflow("sync", env=server, status=2).stderr
 
-    served = project.copy_to(project.root.with_name("served"))
+    served = finished.copy_to(project.root.with_name("served"))
     with served.start("nmtflow", "ui", "--port", port) as ui:
         wait_for(lambda: answers(f"http://127.0.0.1:{port}/health"), "MLflow")
         project.nmtflow("sync", env=server)

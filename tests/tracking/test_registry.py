@@ -39,7 +39,7 @@ def test_the_alias_moves_only_for_a_better_score_on_the_same_validation_set(fini
 
 
 def test_a_registry_that_refuses_holds_up_no_metrics(finished, tmp_path, monkeypatch):
-    monkeypatch.setattr(Store, "model_name", "no/such:name")
+    monkeypatch.setattr("pipeline.tracking.registry.model_name", lambda _: "no/such:name")
     journal = Journal((store := Store(tmp_path)).run_folder("run"))
     journal.register(finished / "artifacts/export", "a", 1.0)
     deliver_pending(store)

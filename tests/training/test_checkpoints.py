@@ -1,3 +1,4 @@
+import errno
 import signal
 import sys
 import threading
@@ -5,7 +6,9 @@ import threading
 import pytest
 import torch
 
+from pipeline.errors import UserError
 from pipeline.training.checkpoints import Checkpoints
+from tests.support.models import small_trainer
 from tests.support.projects import run
 
 # The kernel refuses to grow the file, as on a full disk; or it kills the process in mid-write.
@@ -62,3 +65,30 @@ def test_training_goes_on_during_a_save_and_cannot_change_it(tmp_path, monkeypat
     assert not list(tmp_path.glob("step-*"))
     disk_is_ready.set()
     assert checkpoints.load_newest()["weights"].tolist() == [1] * 5
+
+
+def test_a_load_that_runs_out_of_memory_marks_no_checkpoint_as_damaged(checkpoints, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="too little memory"):
+        patch.setattr(torch, "load", lambda *_, **__: torch.empty(1 << 60, dtype=torch.uint8))
+        checkpoints.load_newest()
+    assert checkpoints.load_newest()["step"] == 3
+
+
+def test_a_save_that_failed_does_not_count_and_is_soon_tried_again(tmp_path, monkeypatch, caplog):
+    trainer, _ = small_trainer(tmp_path, max_steps=120)  # saves every 10 steps, reports every 2
+    disk_is_full, on_disk = threading.Event(), {}
+
+    def sync(_):
+        if disk_is_full.is_set():
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    def after_step():
+        trainer.checkpoints.wait()
+        on_disk[step := trainer.progress.step] = trainer.checkpoints.step_on_disk
+        (disk_is_full.set if 15 <= step < 23 else disk_is_full.clear)()
+        return step == 28
+
+    monkeypatch.setattr("os.fsync", sync)
+    trainer.run(after_step)
+    assert (on_disk[22], on_disk[25]) == (10, 24)
+    assert caplog.text.count("Could not save") == 1

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 import torch
-from filelock import FileLock
 from torch import distributed
 from torch.testing._internal.distributed.fake_pg import FakeStore
 
@@ -50,18 +49,15 @@ with join_team(torch.device("cpu")) as team, torch.compiler.set_stance("force_ea
 
 
 @pytest.fixture(scope="module")
-def two_ranks(shared_folder):
-    folder = shared_folder / "two-ranks"
-    with FileLock(shared_folder / "two-ranks.lock"):
-        if not (folder / "stderr").exists():
-            folder.mkdir(exist_ok=True)
-            (script := folder / "script.py").write_text(TWO_RANKS)
-            torchrun = "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"
-            command = sys.executable, *torchrun, "--local-addr=127.0.0.1", script, folder
-            environment = {"PYTHONPATH": str(Path(__file__).parents[2])}
-            done = run(*command, env=environment, status=1, timeout=300)
-            (folder / "stderr").write_text(done.stderr)
-    return folder
+def two_ranks(once):
+    def fill(folder):
+        (script := folder / "script.py").write_text(TWO_RANKS)
+        torchrun = "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"
+        command = sys.executable, *torchrun, "--local-addr=127.0.0.1", script, folder
+        environment = {"PYTHONPATH": str(Path(__file__).parents[2])}
+        (folder / "stderr").write_text(run(*command, env=environment, status=1, timeout=300).stderr)
+
+    return once("two-ranks", fill)
 
 
 def trained_alone(folder, step):

@@ -1,0 +1,97 @@
+"""Commands for choosing between models."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pipeline.cli.options import Beam, Device, Encoding
+from pipeline.cli.project_run import project_run
+from pipeline.console import print_table, say
+from pipeline.errors import UserError
+from pipeline.storage import atomic_file
+
+_SYSTEM = "An MLflow run's name or id, a model folder, or a file of translations."
+
+
+def compare(
+    a: Annotated[str, Argument(metavar="A", help=_SYSTEM)],
+    b: Annotated[str, Argument(metavar="B")],
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write a page.")] = None,
+    reference: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Default: this project's test set.")
+    ] = None,
+    source_text: Annotated[Path | None, Option(metavar="FILE", help="Of --reference.")] = None,
+    target: Annotated[str | None, Option(metavar="LANG", help="Of --reference.")] = None,
+    beam: Beam = 5,
+    device: Device = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Say whether one system translates better than another, and what differs between them."""
+    from pipeline.comparison import comparison, systems
+
+    given = None
+    if reference and target:
+        given = systems.read_test_files(source_text, reference, target, encoding)
+    elif reference or target or source_text:
+        raise UserError("For a test set of your own, give both --reference and --target.")
+    result = comparison.compare([a, b], given, beam, device or "auto", encoding)
+    print(f"A: {a}\nB: {b}")
+    for finding in (findings := result.findings()):
+        print(f"\n{finding.title}, {finding.sentences:,} sentences")
+        rows = [("", "A", "B", "B - A", "p-value")]
+        for d in finding.differences:
+            first, second = map("{:.2f} ± {:.2f}".format, d.scores, d.margins)
+            gain = d.scores[1] - d.scores[0]
+            rows.append((d.metric, first, second, f"{gain:+.2f}", f"{d.p_value:.3f}"))
+        print_table(rows)
+        print(finding.verdict)
+    print("\n± is the 95% confidence interval; p is from the paired bootstrap.")
+    print(*(f"{d.metric} {d.signature}" for d in findings[0].differences), sep="\n")
+    tables = {
+        "Settings that differ": result.differing_settings(),
+        "Speed and memory": result.figures(),
+    }
+    for title, table in tables.items():
+        if table:
+            print()
+            print_table([(title, "A", "B"), *table])
+    if html:
+        from pipeline.comparison.page import render_comparison
+
+        with atomic_file(html) as file:
+            file.write(render_comparison(result, findings).encode())
+
+
+def sweep(
+    grid: Annotated[
+        list[str], Argument(metavar="KEY=A,B...", help="Such as train.dropout=0.1,0.2")
+    ],
+) -> None:
+    """Try every combination of some settings as DVC experiments, and rank them on validation."""
+    from pipeline.project.params import require_setting
+
+    values: dict[str, list[str]] = {}
+    for assignment in grid:
+        key, _, listed = assignment.partition("=")
+        require_setting(key)
+        # A comma inside brackets belongs to a list.
+        choices = [choice.strip() for choice in re.split(r",(?![^\[]*\])", listed)]
+        if not all(choices) or key in values:
+            raise UserError(f"Give each setting once, as KEY=A,B,C, not {assignment!r}.")
+        values[key] = list(dict.fromkeys(choices))
+        if len(values[key]) > 1 and key.startswith("runtime"):
+            raise UserError(
+                f"{key} says where work runs and reruns nothing, so every trial would be one "
+                "model. To try a value, set it and run `dvc repro --force`."
+            )
+    from flows.local import local_prefect
+    from flows.sweep_flow import run_sweep
+
+    with project_run() as project, local_prefect(project):
+        table = run_sweep(str(project), values)
+    print_table([list(table[0]), *([str(cell) for cell in row.values()] for row in table)])
+    if not table[0]["rank"]:
+        raise UserError("Every trial failed.")
+    say(f"To make the best one your project: dvc exp apply {table[0]['trial']}")

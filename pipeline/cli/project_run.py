@@ -1,0 +1,30 @@
+"""How a command holds its project, and how it ends when its flow fails or is stopped."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from flows import FlowError, StageCrashedError
+from pipeline.console import INTERRUPTED_STATUS, say
+from pipeline.errors import UserError
+from pipeline.project import layout
+
+
+@contextmanager
+def project_run(alone: bool = True) -> Iterator[Path]:
+    from flows.lock import only_run
+
+    layout.require_project()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
+    try:
+        with only_run(Path.cwd()) if alone else nullcontext():
+            yield Path.cwd()
+    except FlowError as error:
+        raise UserError(str(error)) from None
+    except StageCrashedError as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        say("Stopped. The next run goes on from here.")
+        sys.exit(INTERRUPTED_STATUS)

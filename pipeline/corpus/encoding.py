@@ -1,0 +1,130 @@
+"""From prepared corpora to a vocabulary, and to a dataset of its ids."""
+
+import json
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from math import ceil
+from pathlib import Path
+
+from pipeline.annotations.terms import HINTED_SHARE, hinted_pairs
+from pipeline.corpus.prepared import TrainingCorpus
+from pipeline.errors import UserError
+from pipeline.vocabulary.alignment import MAX_LINKS
+from pipeline.vocabulary.dataset import EncodedPair, write_dataset
+from pipeline.vocabulary.tokenizer import Tokenizer, choose_vocab_size
+
+log = logging.getLogger(__name__)
+
+# The vocabulary is learnt from an even sample of this much text, which bounds time and memory.
+SAMPLE_CHARACTERS = 40_000_000
+CHUNK_PAIRS = 25_000
+PROGRESS_PAIRS = 500_000
+MAX_UNKNOWN_SHARE = 0.02
+DROPPED_FILE = "dropped.jsonl"
+
+Chunks = Iterable[Sequence[EncodedPair]]
+
+
+def learn_vocabulary(corpora: list[TrainingCorpus], size: int | None, threads: int) -> Tokenizer:
+    characters = sum(corpus.characters for corpus in corpora)
+    rows = chain(*(corpus.rows() for corpus in corpora))
+    lines = [*chain(*islice(rows, 0, None, 1 + characters // SAMPLE_CHARACTERS))]
+    log.info(f"Learning a vocabulary from {len(lines):,} lines.")
+    alphabet = len(set().union(*lines))
+    return Tokenizer.train(lines, size or choose_vocab_size(characters, alphabet), threads)
+
+
+def keep_vocabulary(parent: Path, corpus: TrainingCorpus, size: int | None) -> Tokenizer:
+    tokenizer = Tokenizer.load(parent)
+    if size not in (None, tokenizer.size):
+        raise UserError(
+            f"The parent's tokenizer is kept, and it has {tokenizer.size} pieces, not {size}. "
+            "Set tokenizer.vocab_size to auto."
+        )
+    sources, targets = zip(*islice(corpus.rows(), CHUNK_PAIRS), strict=True)
+    ids = [*chain(*tokenizer.encode(sources), *tokenizer.encode(targets, side="target"))]
+    if (share := ids.count(tokenizer.unknown_id) / len(ids)) > MAX_UNKNOWN_SHARE:
+        raise UserError(
+            f"The parent's tokenizer does not know {share:.0%} of this text's pieces. "
+            "Choose a parent made for these languages and scripts."
+        )
+    return tokenizer
+
+
+@dataclass
+class Encoding:
+    """Writes a dataset into `folder`, without the pairs of `limit` tokens or more."""
+
+    folder: Path
+    tokenizer: Tokenizer
+    limit: int
+    threads: int
+    too_long: int = field(default=0, init=False)
+
+    def write(self, corpora: list[TrainingCorpus], hints: bool = False) -> dict[str, int]:
+        """Returns its counts."""
+        (self.folder / DROPPED_FILE).write_text("")
+        hinted = [self._hinted_part(corpora[0])] if hints else []
+        parts, size = chain(*map(self._parts, corpora), hinted), self.tokenizer.size
+        dataset = write_dataset(self.folder, parts, size, self.tokenizer.end_id)
+        if (too_long := self.too_long) > len(dataset):
+            raise UserError(
+                f"{too_long:,} of {too_long + len(dataset):,} pairs are over {self.limit} tokens "
+                "long. Raise tokenizer.max_tokens or tokenizer.vocab_size, or split the text into "
+                "sentences."
+            )
+        left_out = f"; left out {too_long:,} pairs of over {self.limit} tokens" * bool(too_long)
+        log.info(
+            f"tokenizer.vocab_size={size}: {dataset.tokens['target']:,} target tokens{left_out}."
+        )
+        tokens = {f"{side}_tokens": count for side, count in dataset.tokens.items()}
+        return {"vocab_size": size, "pairs": len(dataset), "too_many_tokens": too_long, **tokens}
+
+    def _parts(self, corpus: TrainingCorpus) -> Iterator[tuple[Chunks, float]]:
+        rows = corpus.rows()
+        for part in corpus.parts:
+            # The tag lets the model tell made-up sources from real ones (Caswell et al., 2019).
+            tag = [self.tokenizer.markers.back_translated] * part.back_translated
+            yield self._chunks(rows, part.pairs, tag), part.weight
+
+    def _hinted_part(self, corpus: TrainingCorpus) -> tuple[Chunks, float]:
+        """Enough pairs that none need repeat, aligned a block at a time to bound memory."""
+        pairs = sum(part.pairs for part in corpus.parts)
+        links = pairs * (corpus.characters / pairs / 8) ** 2  # at about four characters a word
+        stride = min(int(1 + links // MAX_LINKS), int(1 / HINTED_SHARE))
+        rows, blocks = islice(corpus.rows(), 0, None, stride), ceil(links / stride / MAX_LINKS)
+
+        def hinted_block() -> list[EncodedPair]:
+            block = list(islice(rows, ceil(pairs / stride / blocks)))
+            sample = list(filter(self._fits, self._encode(block))) if block else []
+            hinted = sample and hinted_pairs(sample, self.tokenizer, corpus.source, corpus.target)
+            return list(filter(self._fits, hinted))
+
+        wanted = HINTED_SHARE * sum(part.pairs * part.weight for part in corpus.parts)
+        first, later = hinted_block(), (hinted_block() for _ in range(1, blocks))
+        return chain([first], later), wanted / max(1, len(first)) / blocks
+
+    def _chunks(self, rows: Iterator[list[str]], pairs: int, tag: list[int]) -> Chunks:
+        for done in range(0, pairs, CHUNK_PAIRS):
+            if done and done % PROGRESS_PAIRS == 0:
+                log.info(f"Encoded {done:,} of {pairs:,} pairs.")
+            chunk, kept = list(islice(rows, min(CHUNK_PAIRS, pairs - done))), list[EncodedPair]()
+            with (self.folder / DROPPED_FILE).open("a", encoding="utf-8") as dropped:
+                for row, (source, target) in zip(chunk, self._encode(chunk), strict=True):
+                    if self._fits(pair := (tag + source if tag else source, target)):
+                        kept.append(pair)
+                    else:
+                        self.too_long += 1
+                        entry = {"reason": "too_many_tokens", "source": row[0], "target": row[1]}
+                        dropped.write(json.dumps(entry, ensure_ascii=False) + "\n")
+            yield kept
+
+    def _encode(self, rows: list[list[str]]) -> Iterator[tuple[list[int], list[int]]]:
+        sources, targets = zip(*rows, strict=True)
+        encode, threads = self.tokenizer.encode, self.threads
+        return zip(encode(sources, threads), encode(targets, threads, "target"), strict=True)
+
+    def _fits(self, pair: EncodedPair) -> bool:
+        return max(len(pair[0]), len(pair[1])) < self.limit

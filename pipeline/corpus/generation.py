@@ -1,0 +1,36 @@
+"""Training text that a model makes. It is cleaned, and checked for leaks, like any other."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from pipeline.corpus.cleaning import Cleaning
+from pipeline.corpus.preparation import Request, TrainingText, prepare_corpus
+from pipeline.corpus.prepared import BACK_TRANSLATED, TrainingCorpus, read_rows
+from pipeline.formats.records import Pair
+
+# Lines and a name for the job, to each line with its translation.
+Translate = Callable[[Iterable[str], str], Iterator[Pair]]
+
+
+def back_translated(text: Path, translate: Translate, weight: float) -> TrainingText:
+    pairs = translate((row[0] for row in read_rows(text)), BACK_TRANSLATED)
+    return TrainingText(BACK_TRANSLATED, (Pair(*reversed(pair)) for pair in pairs), weight)
+
+
+def distilled(corpus: TrainingCorpus, translate: Translate) -> Iterator[TrainingText]:
+    """Corpus by corpus, so that each keeps its weight."""
+    sources = (row[0] for row in corpus.rows())
+    for number, part in enumerate(corpus.parts):
+        if part.pairs:
+            pairs = translate(islice(sources, part.pairs), f"distilled-{number}")
+            yield TrainingText(f"corpus {number + 1}, distilled", pairs, part.weight)
+
+
+def prepare_generated(
+    texts: list[TrainingText], real: TrainingCorpus, cleaning: Cleaning, folder: Path
+) -> dict[str, object]:
+    held_out = {"test": {"the held-out text": real.forbidden()}}
+    request = Request(real.source, real.target, texts, held_out, {}, cleaning)
+    counts = prepare_corpus(request, folder)
+    return {name: counts[name] for name in ("read", "kept", "dropped")}

@@ -1,0 +1,108 @@
+"""A model's translations of the held-out sets, with their scores."""
+
+import logging
+import time
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from pipeline.annotations.glossary import Glossary
+from pipeline.corpus.prepared import HeldOut, PreparedCorpus
+from pipeline.evaluation.scores import score
+from pipeline.evaluation.significance import paired_bootstrap, verdict
+from pipeline.storage import read_manifest, write_manifest
+from pipeline.translation.text_translation import TextTranslation
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+DETAILS_FILE = "evaluation.json"
+_HEADLINES = ("bleu", "chrf", "signature", "chrf_signature", "sentences")
+
+
+def read_details(folder: Path) -> dict[str, Any]:
+    return read_manifest(folder / DETAILS_FILE, FORMAT_VERSION)
+
+
+class Evaluation:
+    def __init__(
+        self, model: TextTranslation, corpus: PreparedCorpus, beam: int, tokenized: bool
+    ) -> None:
+        self._model, self._corpus, self._beam, self._tokenized = model, corpus, beam, tokenized
+        self._translations: dict[str, list[str]] = {}
+        details = self._details = {split: self._evaluate(split) for split in corpus.held_out_splits}
+        test, kind = details["test"], "synthetic test" if corpus.synthetic else "test"
+        line = "BLEU {bleu:.2f}, chrF {chrf:.2f} on {sentences} {0} sentences ({signature})"
+        log.info(line.format(kind, **test))
+        self.metrics = {key: test[key] for key in _HEADLINES} | {
+            "synthetic": corpus.synthetic,
+            "beam": beam,
+            "valid_bleu": details["valid"]["bleu"],
+            "sentences_per_second": test["sentences_per_second"],
+            "seconds_per_batch": round(fmean(test["batch_seconds"] or [0]), 4),
+        }
+        if len(sets := test["sets"]) > 1:
+            self.metrics["sets"] = {n: {m: sets[n][m] for m in ("bleu", "chrf")} for n in sets}
+        if "general" in details:
+            self.metrics["general_bleu"] = details["general"]["bleu"]
+
+    def compare_with_parent(self, parent: TextTranslation) -> None:
+        for split in (split for split in self._details if split != "valid"):
+            text, after = self._corpus.held_out(split), self._translations[split]
+            before, target = parent.texts(text.sources, self._beam), self._corpus.target
+            found = paired_bootstrap(before, after, text.references, target, self._tokenized)
+            words, bleus = verdict(found, ("the parent", "this model"), len(after)), found[0].scores
+            log.info("On the %s set, BLEU went from %.2f to %.2f. %s", split, *bleus, words)
+            self._details[split]["parent"] = {
+                "differences": [*map(asdict, found)],
+                "verdict": words,
+            }
+            self.metrics[f"parent_{split}_bleu"] = bleus[0]
+
+    def measure_term_use(self, glossary: Glossary) -> None:
+        self._model.follow(glossary)
+        test, plain = self._corpus.held_out("test"), self._translations["test"]
+        hinted = self._translations["test.glossary"] = self._model.texts(test.sources, self._beam)
+        uses = [
+            (glossary.uses(without, term), glossary.uses(given, term))
+            for source, without, given in zip(test.sources, plain, hinted, strict=True)
+            for term in glossary.find(source)
+        ]
+        groups = {
+            "used": [given for _, given in uses],
+            "used_without": [without for without, _ in uses],
+            "used_of_missed": [given for without, given in uses if not without],
+        }
+        log.info("With the glossary, %d of %d terms were used.", sum(groups["used"]), len(uses))
+        self.metrics["glossary"] = {
+            "terms": len(uses),
+            "missed_without": len(groups["used_of_missed"]),
+            **{name: round(fmean(used), 4) for name, used in groups.items() if used},
+            "bleu": self._score(hinted, test)["bleu"],
+        }
+
+    def save(self, folder: Path) -> None:
+        for name, lines in self._translations.items():
+            (folder / f"{name}.txt").write_text("".join(f"{line}\n" for line in lines), "utf-8")
+        write_manifest(folder / DETAILS_FILE, FORMAT_VERSION, self._details)
+
+    def _evaluate(self, split: str) -> dict[str, Any]:
+        text, started = self._corpus.held_out(split), time.perf_counter()
+        self._model.engine.batch_seconds.clear()
+        lines = self._translations[split] = self._model.texts(text.sources, self._beam)
+        seconds, scores = time.perf_counter() - started, self._score(lines, text)
+        sets = self._corpus.named_rows(split)
+        return scores | {
+            # The registry compares scores only where this is the same.
+            "fingerprint": text.fingerprint() + "-tokenized" * self._tokenized,
+            "sentences_per_second": round(len(lines) / seconds, 1),
+            "batch_seconds": list(self._model.engine.batch_seconds),
+            "sets": {
+                name: self._score(lines[rows], text[rows]) if len(sets) > 1 else scores
+                for name, rows in sets.items()
+            },
+        }
+
+    def _score(self, lines: list[str], text: HeldOut) -> dict[str, Any]:
+        return asdict(score(lines, text.references, self._corpus.target, self._tokenized))

@@ -1,0 +1,1 @@
+"""Running a stage: its declared inputs, staged outputs, processes, signals and saved state."""

@@ -1,0 +1,47 @@
+"""DVC deletes a stage's outputs before it runs. This puts them back, from its cache."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from select import select
+from shutil import rmtree
+
+from pipeline.process import python_module, start_lightly
+from pipeline.project import layout
+
+PARTIAL = layout.SCRATCH / "restoring"
+QUICK_STAGE_SECONDS = 5  # one that succeeds within these needs no copying
+
+
+@contextmanager
+def restoring(stage: str, outputs: list[Path]) -> Iterator[None]:
+    """Beside the stage, in a process that keeps DVC out of its memory and outlives its kill."""
+    missing = [output for output in outputs if not output.exists()]
+    if not (missing and layout.LOCK.exists() and f" {stage}:\n" in layout.LOCK.read_text("utf-8")):
+        yield
+        return
+    command = python_module(__name__, *missing)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as process:
+        yield
+        process.kill()  # there are newer ones now
+
+
+def _restore(outputs: list[Path]) -> None:
+    from dvc.api import DVCFileSystem  # `dvc checkout` would wait for the lock of our caller
+
+    files = DVCFileSystem(config={"core": {"remote": ""}})  # and never download
+    for output in outputs:
+        rmtree(PARTIAL, ignore_errors=True)
+        PARTIAL.mkdir()
+        with suppress(Exception):  # it is not in the cache, so there is nothing to keep
+            files.get(f"/{output}", str(PARTIAL / output.name), recursive=True)
+            output.parent.mkdir(exist_ok=True)
+            (PARTIAL / output.name).rename(output)
+
+
+if __name__ == "__main__":
+    start_lightly()
+    select([sys.stdin], [], [], QUICK_STAGE_SECONDS)  # returns when the stage fails or dies
+    _restore([*map(Path, sys.argv[1:])])

@@ -1,0 +1,166 @@
+"""One training process: alone, or one rank of a team."""
+
+import gc
+import logging
+import os
+import pickle
+import sys
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import torch
+
+from pipeline.console import exit_on_user_error, show_messages
+from pipeline.device.memory import is_out_of_memory, peak_memory_mb
+from pipeline.device.precision import select_precision
+from pipeline.device.selection import device_name, select_device, versions
+from pipeline.errors import UserError
+from pipeline.execution.lifetime import deferred_stop, stop_with_parent
+from pipeline.execution.stage import ERROR_FILE, Stage
+from pipeline.execution.training_job import Job, launch_team
+from pipeline.execution.training_record import TrainingRecord
+from pipeline.model.config import ModelInfo
+from pipeline.model.files import load_model, save_model
+from pipeline.process import usable_cores
+from pipeline.project.params import flatten_settings
+from pipeline.storage import write_json
+from pipeline.tracking.journal import Journal
+from pipeline.training.checkpoints import Checkpoints
+from pipeline.training.config import RuntimeConfig, TrainingConfig
+from pipeline.training.loop import Trainer
+from pipeline.training.parallel.team import Team, join_team
+from pipeline.training.plan import choose_model, choose_training, keep_shape, new_model
+from pipeline.training.progress_bar import ProgressBar
+from pipeline.training.validation import Validation
+from pipeline.vocabulary.dataset import Dataset
+from pipeline.vocabulary.tokenizer import Tokenizer
+
+MODULE = "pipeline.execution.training_process"
+MIN_SOURCE_TOKENS = 32
+
+log = logging.getLogger(MODULE)
+
+
+def train(stage: Stage, job: Job) -> None:
+    if stage.params.runtime.processes * stage.params.runtime.nodes == 1:
+        _join(stage, job, local_rank=0)
+    else:
+        launch_team(stage, job, MODULE)
+
+
+def _join(stage: Stage, job: Job, local_rank: int) -> None:
+    gc.freeze()  # so that releasing memory need not walk all of torch
+    runtime = stage.params.runtime
+    shared_threads = max(1, usable_cores() // runtime.processes) if runtime.processes > 1 else None
+    device = select_device(runtime.device, runtime.threads or shared_threads, local_rank)
+    with join_team(device) as team:
+        if len(set(team.gather(stage.state.folder.name))) > 1:
+            raise UserError("The machines' settings or data differ. Give each the same commit.")
+        try:
+            _train(stage, job, device, team, writes_outputs=local_rank == 0)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise UserError(f"The model does not fit in {device}. Lower model.size.") from None
+
+
+def _plan(
+    job: Job, seed: int, dataset: Dataset, record: TrainingRecord, team: Team
+) -> tuple[ModelInfo, TrainingConfig]:
+    # A resumed run keeps what `auto` came to when it began, whatever it comes to since an upgrade.
+    earlier = team.from_leader(record.earlier_choices() if team.leads else {})
+    asked = earlier.get("model") or job.model.model_dump(exclude_none=True)
+    if parent := ModelInfo.load(job.parent) if job.parent else None:
+        shape, longest = keep_shape(asked, parent.config), parent.max_source_tokens
+    else:
+        shape = choose_model(asked, dataset, Tokenizer.load(job.tokenizer))
+        longest = MIN_SOURCE_TOKENS
+    asked = earlier.get("train") or job.train.model_dump(exclude_none=True)
+    config = choose_training(asked, seed, dataset, shape, fine_tuning=bool(parent))
+    chosen = {
+        "tokenizer": {"vocab_size": shape.vocab_size},
+        "model": {key: getattr(shape, key) for key, _ in job.model if key != "size"},
+        "train": {key: asdict(config)[key] for key, _ in job.train},
+    }
+    settings = job.history | dict(flatten_settings(chosen))
+    settings.pop("model.size", None)
+    longest = max(longest, dataset.longest["source"])
+    return ModelInfo(
+        "torch", job.corpus.source, job.corpus.target, longest, shape, settings
+    ), config
+
+
+def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outputs: bool) -> None:
+    runtime, record = stage.params.runtime, TrainingRecord(stage.state.folder)
+    dataset, tokenizer = Dataset(job.dataset), Tokenizer.load(job.tokenizer)
+    info, config = _plan(job, stage.params.seed, dataset, record, team)
+    precision = select_precision(device, runtime.precision, runtime.tf32)
+    if job.parent:
+        model = load_model(job.parent, config.dropout).to(device)
+    else:
+        model = new_model(info.config, config, dataset).to(device)
+    validate = Validation(model, tokenizer, info, job.corpus.validation(), team, precision)
+    machine = {"device": str(device), "device_name": device_name(device), "precision": precision}
+    tags = machine | {"processes": str(team.size), "threads": str(torch.get_num_threads())}
+    tags |= versions() | {"stage": stage.name}
+    trace = record.trace_file if stage.request.profile else None
+    where = RuntimeConfig(precision, runtime.micro_batch_tokens, runtime.compile, trace)
+
+    with ExitStack() as stack:
+        journal, reporters = None, []
+        if team.leads:
+            journal = stack.enter_context(record.open(info.settings, tags, job.trial))
+            reporters = [journal.record, stack.enter_context(ProgressBar()).record]
+        checkpoints = Checkpoints(record.folder)
+        trainer = Trainer(model, dataset, config, where, validate, checkpoints, reporters, team)
+        _run(trainer, journal)
+        info = replace(info, length_exponent=validate.choose_length_exponent())
+    progress, history = trainer.progress, team.from_leader(record.files() if team.leads else {})
+    if not writes_outputs:
+        return
+    save_model(job.model_output, model, tokenizer, info)
+    for name, content in history.items():
+        (job.training_output / name).write_bytes(content)
+    figures = {
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "step": trainer.gradients.step_name,
+        "steps": progress.step,
+        "seconds": round(progress.seconds, 1),
+        "tokens_per_second": round(progress.target_tokens / progress.step_seconds),
+        "peak_memory_mb": round(peak_memory_mb(device)),
+        "best_step": trainer.best.step,
+        "valid_bleu": round(trainer.best.bleu, 2),
+    }
+    write_json(job.metrics_output, machine | figures)
+
+
+def _run(trainer: Trainer, journal: Journal | None) -> None:
+    def tag_step() -> None:
+        if journal:
+            with suppress(OSError):  # a full disk is no reason to stop training
+                journal.append(tags={"step": trainer.gradients.step_name})
+
+    trainer.start()  # a stop ends this at once, since there is nothing new to save
+    tag_step()
+    with deferred_stop() as stop:
+        finished = trainer.run(stop.is_set)
+    tag_step()  # the fast one may have been given up
+    if not finished:
+        steps = trainer.progress.step, trainer.checkpoints.step_on_disk
+        log.info("Stopped at step %d. The next run resumes from step %d.", *steps)
+    if not finished or stop.is_set():
+        raise KeyboardInterrupt
+
+
+if __name__ == "__main__":
+    rank = int(os.environ["LOCAL_RANK"])  # from torchrun
+    show_messages(logging.WARNING if rank else logging.INFO)
+    stop_with_parent()
+    with exit_on_user_error():
+        try:
+            given_stage, given_job = pickle.loads(Path(sys.argv[1]).read_bytes())
+            _join(given_stage, given_job, rank)
+        except UserError as error:
+            ERROR_FILE.write_text(str(error))
+            raise

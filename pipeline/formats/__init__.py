@@ -1,0 +1,36 @@
+"""One module a format, which reads it and, where it can be filled, writes it."""
+
+from collections.abc import Iterator
+
+from pipeline.formats.aligned import read_aligned
+from pipeline.formats.delimited import read_csv, read_tsv
+from pipeline.formats.jsonl import read_jsonl
+from pipeline.formats.po import read_po
+from pipeline.formats.records import Corpus, Pair, Reader, Record, format_suffix
+from pipeline.formats.tmx import read_tmx
+from pipeline.formats.xliff import read_xliff
+from pipeline.formats.xlsx import read_xlsx
+from pipeline.text.lines import flatten
+
+READERS: dict[str, Reader] = {
+    ".tsv": read_tsv,
+    ".tab": read_tsv,
+    ".txt": read_tsv,
+    ".csv": read_csv,
+    ".xlsx": read_xlsx,
+    ".jsonl": read_jsonl,
+    ".ndjson": read_jsonl,
+    ".tmx": read_tmx,
+    ".xliff": read_xliff,
+    ".xlf": read_xliff,
+    ".po": read_po,
+}
+
+
+def read_corpus(corpus: Corpus) -> Iterator[Record]:
+    """Every entry in order, each side of a pair as one trimmed line."""
+    reader = read_aligned if len(corpus.files) == 2 else READERS[format_suffix(corpus.path)]
+    for record in reader(corpus):
+        if isinstance(record, Pair):
+            record = Pair(flatten(record.source), flatten(record.target))
+        yield record

@@ -1,0 +1,63 @@
+"""Which files make a corpus: one bilingual file, or two whose names carry the languages."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.errors import UserError
+from pipeline.formats import READERS
+from pipeline.formats.records import format_suffix, plain_name
+from pipeline.text import languages
+
+
+def group_files(paths: Sequence[Path], source: str, target: str) -> list[tuple[Path, ...]]:
+    """The corpora among `paths`, in the order given. An aligned pair has its source first."""
+    for path in paths:
+        if not path.is_file():
+            problem = "is a folder; name its files" if path.is_dir() else "does not exist"
+            raise UserError(f"The corpus file {path} {problem}.")
+    named = {path: _side_and_stem(path, source, target) for path in paths}
+    sources, targets = (
+        {name[1]: path for path, name in named.items() if name and name[0] == side}
+        for side in (source, target)
+    )
+    partners = {sources.pop(stem): targets.pop(stem) for stem in sources.keys() & targets.keys()}
+    if len(sources) == len(targets) == 1:  # names may differ, like news-src.eng and news-ref.deu
+        partners[sources.popitem()[1]] = targets.popitem()[1]
+    groups: list[tuple[Path, ...]] = []
+    for path in named:
+        if path in partners:
+            groups.append((path, partners[path]))
+        elif path not in partners.values():
+            groups.append((_bilingual(path, source, target),))
+    return groups
+
+
+def _side_and_stem(path: Path, source: str, target: str) -> tuple[str, str] | None:
+    """The language that a text file's name carries, and the rest of the name."""
+    suffix = format_suffix(path)
+    if suffix in READERS and suffix != ".txt":
+        return None
+    name = str(plain_name(path).with_suffix("") if suffix == ".txt" else plain_name(path))
+    # The last part of the name, then ever shorter ends of it, then the folder.
+    folder = len(name) - len(Path(name).name)
+    starts = [max(folder, name.rfind(".") + 1)]
+    starts += [mark.end() for mark in re.finditer("[-_]", name) if mark.start() > starts[0]]
+    spans = [(start, len(name)) for start in starts] + [
+        (folder - 1 - len(path.parent.name), folder - 1)
+    ]
+    for start, end in spans:
+        tag = name[start:end]
+        sides = [side for side in (source, target) if start >= 0 and languages.matches(tag, side)]
+        if len(sides) == 1:
+            return sides[0], name[:start] + name[end:]
+    return None
+
+
+def _bilingual(path: Path, source: str, target: str) -> Path:
+    if format_suffix(path) not in READERS:
+        raise UserError(
+            f"{path} is no bilingual file ({', '.join(READERS)}), and has no partner. Aligned "
+            f"files come in twos, named like train.{source} and train.{target}."
+        )
+    return path

@@ -1,0 +1,52 @@
+"""What a reader is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    files: tuple[Path, ...]  # one bilingual file, or the source file and the target file
+    source: str
+    target: str
+    encoding: str = "utf-8"
+    weight: float = 1.0
+    title: str | None = None
+    more_references: tuple[Path, ...] = ()
+
+    @property
+    def path(self) -> Path:
+        return self.files[0]
+
+    @property
+    def name(self) -> str:
+        return self.title or " + ".join(map(str, self.files))
+
+
+class Pair(NamedTuple):
+    source: str
+    target: str
+
+
+class Skipped(NamedTuple):
+    """An entry that the file itself marks as no usable translation."""
+
+    reason: str
+
+
+Record = Pair | Skipped
+Reader = Callable[[Corpus], Iterator[Record]]
+Translate = Callable[[list[str]], list[str]]
+
+
+def plain_name(path: Path) -> Path:
+    """The path without its compression suffix."""
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSION_SUFFIXES else path
+
+
+def format_suffix(path: Path) -> str:
+    return plain_name(path).suffix.lower()

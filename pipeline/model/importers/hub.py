@@ -1,0 +1,38 @@
+"""Models from Hugging Face, by `NAME` or `NAME@REVISION`."""
+
+import logging
+import os
+from pathlib import Path
+
+from pipeline.errors import UserError
+from pipeline.storage import read_manifest, write_manifest
+from pipeline.vocabulary.tokenizer import MARIAN_FILES
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_FILES = ["config.json", "tokenizer_config.json", "model.safetensors", *MARIAN_FILES]
+
+
+def download(name: str, lock: Path | None) -> Path:
+    """`lock` keeps the commit that a name first stood for, since a branch or a tag can move."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import snapshot_download
+
+    pins = read_manifest(lock, FORMAT_VERSION) if lock and lock.exists() else {}
+    model, _, revision = name.partition("@")
+    revision = pins.get(name, revision) or "main"
+    try:
+        folder = Path(snapshot_download(model, allow_patterns=_FILES, revision=revision))
+        if not (folder / "model.safetensors").exists():
+            snapshot_download(model, allow_patterns="pytorch_model.bin", revision=folder.name)
+    except Exception as error:  # its errors share no base
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"{name} is no folder here, and Hugging Face did not give it: {cause} "
+            "Check the name, or download it and name its folder."
+        ) from None
+    if lock and name not in pins:
+        write_manifest(lock, FORMAT_VERSION, pins | {name: folder.name})
+        log.info("Pinned %s to %s in %s. Commit that file.", name, folder.name, lock.name)
+    return folder

@@ -1,0 +1,1 @@
+"""Text as ids: tokenizers, datasets on disk, and which ids translate which."""
