@@ -33,6 +33,7 @@ stages:
       - pipeline/training
       - artifacts/corpus/train.json
       - artifacts/corpus/train.tsv
+      - artifacts/corpus/train.codes.tsv
       - artifacts/corpus/valid.tsv
     params: [seed, back_translation.text, back_translation.model, back_translation.reverse_steps]
     outs: [artifacts/reverse]
@@ -62,6 +63,7 @@ stages:
       - pipeline/vocabulary
       - artifacts/corpus/train.json
       - artifacts/corpus/train.tsv
+      - artifacts/corpus/train.codes.tsv
       - artifacts/imported
       - artifacts/generated
     params: [tokenizer, fine_tune, glossary.hints]
@@ -98,7 +100,7 @@ stages:
       - artifacts/training
       - artifacts/imported
       - data
-    params: [evaluate, glossary.terms]
+    params: [evaluate, translate, glossary.terms]
     outs: [artifacts/evaluation]
     metrics: [metrics/evaluate.json]
 
@@ -113,7 +115,7 @@ stages:
       - artifacts/dataset
       - artifacts/model
       - metrics/evaluate.json
-    params: [export]
+    params: [export, translate]
     outs: [artifacts/export, artifacts/onnx]
     metrics: [metrics/export.json]
 

@@ -71,6 +71,9 @@ glossary:
   hints: false             # teach the model to follow `nmtflow translate --glossary FILE`
   terms:                   # a TSV under data/, whose use on the test set is then measured
 
+translate:
+  placeholders: []         # regular expressions for more text to keep as it is, such as '@\w+@'
+
 evaluate:
   beam: 5                  # 1 is greedy search
   tokenized: false         # true scores text that is already split into tokens as it is

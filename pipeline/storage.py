@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,9 +17,15 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
     path = path.resolve()
     if path.exists() and not path.is_file():
         raise UserError(f"{path} is not an ordinary file, so it cannot be replaced.")
-    partial = path.with_name(f".{path.name}.partial")
+    if not path.parent.is_dir():
+        raise UserError(f"Cannot write {path.name}: the folder {path.parent} does not exist.")
+    partial = path.with_name(
+        f".{path.name[:200]}.{os.getpid()}.partial"
+    )  # another may write it too
     try:
         with partial.open("wb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -17,6 +17,7 @@ from pipeline.vocabulary.alignment import confident_links
 from pipeline.vocabulary.dataset import EncodedPair
 from pipeline.vocabulary.tokenizer import SPACE_MARK, Tokenizer
 
+NAME = "terms"
 HINTED_SHARE = 0.3  # of an epoch's plain pairs
 MIN_STRENGTH = 0.01
 MOST_HINTS = 4

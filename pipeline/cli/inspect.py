@@ -45,7 +45,7 @@ def corpus(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Print the pairs in corpus files as TSV, as read and before cleaning."""
-    from pipeline.formats import read_corpus
+    from pipeline.formats.corpora import read_corpus
     from pipeline.formats.discovery import group_files
     from pipeline.formats.records import Corpus, Skipped
 

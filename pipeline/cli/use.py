@@ -2,51 +2,96 @@
 
 import sys
 from contextlib import nullcontext
+from enum import StrEnum, auto
 from pathlib import Path
-from typing import Annotated
+from typing import IO, TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from pipeline.cli.options import Beam, Device, Encoding, Model
-from pipeline.console import say
+from pipeline.errors import UserError
+from pipeline.formats.records import format_suffix
 from pipeline.project import layout
-from pipeline.storage import atomic_file
 
+if TYPE_CHECKING:
+    from pipeline.translation.translator import Translator
+
+Patterns = Annotated[list[str] | None, Option(metavar="REGEX", help="More text to keep as it is.")]
 Terms = Annotated[Path | None, Option(metavar="FILE", help="A TSV of required terms.")]
 Export = Annotated[Path, Option(metavar="DIR", help="A model folder.")]
 
 
+class Format(StrEnum):
+    text = auto()
+    html = auto()
+
+
 def translate(
-    file: Annotated[Path | None, Argument(help="Text, PO or XLIFF. Default: stdin.")] = None,
+    file: Annotated[
+        Path | None, Argument(help="Text, a document or a folder. Default: stdin.")
+    ] = None,
     model: Model = None,
     beam: Beam = 5,
     device: Device = None,
     glossary: Terms = None,
-    output: Annotated[Path | None, Option(metavar="FILE", help="Default: stdout.")] = None,
+    output: Annotated[Path | None, Option(metavar="PATH", help="Default: stdout.")] = None,
     encoding: Encoding = "utf-8",
+    lines: Annotated[
+        Format | None, Option("--format", help="What each line of the input is.")
+    ] = None,
+    placeholder: Patterns = None,
 ) -> None:
-    """Translate lines of text, or fill the untranslated entries of a PO or XLIFF file."""
-    from pipeline.text.lines import decode_lines, read_lines
-    from pipeline.translation.arrivals import batches_as_they_arrive
-    from pipeline.translation.documents import fill_document, is_document
+    """Translate lines of text, a document in its own format, or a folder of them."""
+    from pipeline.formats import documents
+    from pipeline.text.lines import open_bytes, replacing
     from pipeline.translation.translator import Translator
 
-    translator = Translator(
-        model or layout.MODEL, device=device or project_device(), beam=beam, glossary=glossary
-    )
-    with atomic_file(output) if output else nullcontext(sys.stdout.buffer) as out:
-        if file and is_document(file):
-            content, filled = fill_document(file, translator, encoding)
-            out.write(content)
-            say(f"Filled {filled} entries, and marked them as needing review.")
-            return
-        if file and str(file) != "-":
-            lines = read_lines(file, encoding)
-        else:  # a reader of its own, since Python cannot exit while a thread holds sys.stdin
-            lines = decode_lines(open(0, "rb", closefd=False), "The input", encoding)  # noqa: SIM115
-        for batch in batches_as_they_arrive(lines):
-            out.write("".join(f"{line}\n" for line in translator.translate(batch)).encode())
-            out.flush()
+    file = None if str(file) == "-" else file
+    project_device, patterns = project_settings(for_its_model=model is None)
+    patterns += placeholder or []
+    options: dict[str, Any] = {"beam": beam, "glossary": glossary, "placeholders": patterns}
+    translator = Translator(model or layout.MODEL, device=device or project_device, **options)
+    if file and file.is_dir():
+        from pipeline.translation.files import translate_folder
+
+        if not output:
+            raise UserError(f"{file} is a folder. Name one for its translations with --output.")
+        return translate_folder(file, output, translator, encoding)
+    kind = documents.FORMATS.get(format_suffix(file)) if file else None
+    whole = file and documents.is_document(file) and lines in (None, kind)
+    if file and file.is_file() and not whole and not lines:
+        with open_bytes(file) as start:
+            documents.require_prose(file, start.read(100))
+    if whole and kind == "word" and not output and sys.stdout.isatty():
+        raise UserError("A Word file cannot be shown here. Name one for it with --output.")
+    with replacing(output) if output else nullcontext(sys.stdout.buffer) as out:
+        if file and whole:
+            from pipeline.translation.files import translate_file
+
+            out.write(translate_file(file, translator, encoding))
+        else:
+            _translate_lines(file, out, translator, encoding, lines is Format.html)
+    return None
+
+
+def _translate_lines(
+    file: Path | None, out: IO[bytes], translator: "Translator", encoding: str, as_html: bool
+) -> None:
+    from pipeline.formats.html import translate_fragments
+    from pipeline.text.lines import decode_lines, read_lines
+    from pipeline.translation.arrivals import batches_as_they_arrive
+
+    if file:
+        lines = read_lines(file, encoding)
+    else:  # a reader of its own, since Python cannot exit while a thread holds sys.stdin
+        lines = decode_lines(open(0, "rb", closefd=False), "the input", encoding)  # noqa: SIM115
+    for batch in batches_as_they_arrive(lines):
+        if as_html:
+            translations = translate_fragments(batch, translator._translate_segments)
+        else:
+            translations = translator.translate(batch)
+        out.write("".join(f"{line}\n" for line in translations).encode())
+        out.flush()
 
 
 def serve(
@@ -59,13 +104,22 @@ def serve(
     beam: Beam = 5,
     device: Device = None,
     glossary: Terms = None,
+    placeholder: Patterns = None,
+    allow_origin: Annotated[
+        list[str] | None, Option(metavar="URL", help="A site whose pages may call it; * is all.")
+    ] = None,
 ) -> None:
     """Serve a model with LibreTranslate's API, and a page to try it on."""
     from pipeline.serving.server import serve_forever
     from pipeline.translation.translator import Translator
 
-    translator = Translator(model, device=device or "auto", beam=beam, glossary=glossary)
-    serve_forever(translator, host, port, api_key)
+    options: dict[str, Any] = {
+        "beam": beam,
+        "glossary": glossary,
+        "placeholders": placeholder or [],
+    }
+    translator = Translator(model, device=device or "auto", **options)
+    serve_forever(translator, host, port, api_key, allow_origin or [])
 
 
 def verify(model: Export = layout.EXPORT, device: Device = None) -> None:
@@ -82,9 +136,11 @@ def verify(model: Export = layout.EXPORT, device: Device = None) -> None:
     sys.exit(not passed)
 
 
-def project_device() -> str:
+def project_settings(for_its_model: bool) -> tuple[str, list[str]]:
+    """The device and the placeholders that params.yaml names, if this is a trained project."""
     if not (layout.PARAMS.is_file() and layout.MODEL.is_dir()):
-        return "auto"
+        return "auto", []
     from pipeline.project.settings import load_params
 
-    return load_params(layout.PARAMS).runtime.device
+    params = load_params(layout.PARAMS)
+    return params.runtime.device, params.translate.placeholders * for_its_model

@@ -2,18 +2,22 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from math import ceil
 from pathlib import Path
 
+from pipeline.annotations import inline, terms
+from pipeline.annotations.lessons import Lessons
 from pipeline.annotations.terms import HINTED_SHARE, hinted_pairs
 from pipeline.corpus.prepared import TrainingCorpus
 from pipeline.errors import UserError
+from pipeline.text.placeholders import STANDARD
 from pipeline.vocabulary.alignment import MAX_LINKS
 from pipeline.vocabulary.dataset import EncodedPair, write_dataset
-from pipeline.vocabulary.tokenizer import Tokenizer, choose_vocab_size
+from pipeline.vocabulary.tokenizer import Marked, Tokenizer, choose_vocab_size
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +26,13 @@ SAMPLE_CHARACTERS = 40_000_000
 CHUNK_PAIRS = 25_000
 PROGRESS_PAIRS = 500_000
 MAX_UNKNOWN_SHARE = 0.02
+LEXICON_CHARACTERS = 2_000_000
+# Pairs left as plain text, so that an export also works in programs that know no markers.
+UNMARKED_SHARE = 0.1
 DROPPED_FILE = "dropped.jsonl"
 
 Chunks = Iterable[Sequence[EncodedPair]]
+Encode = Callable[[list[list[str]]], Iterator[tuple[list[int], list[int]]]]
 
 
 def learn_vocabulary(corpora: list[TrainingCorpus], size: int | None, threads: int) -> Tokenizer:
@@ -61,6 +69,7 @@ class Encoding:
     tokenizer: Tokenizer
     limit: int
     threads: int
+    teaches_inline: bool = True
     too_long: int = field(default=0, init=False)
 
     def write(self, corpora: list[TrainingCorpus], hints: bool = False) -> dict[str, int]:
@@ -68,7 +77,8 @@ class Encoding:
         (self.folder / DROPPED_FILE).write_text("")
         hinted = [self._hinted_part(corpora[0])] if hints else []
         parts, size = chain(*map(self._parts, corpora), hinted), self.tokenizer.size
-        dataset = write_dataset(self.folder, parts, size, self.tokenizer.end_id)
+        taught = [inline.NAME] * self.teaches_inline + [terms.NAME] * hints
+        dataset = write_dataset(self.folder, parts, size, self.tokenizer.end_id, taught)
         if (too_long := self.too_long) > len(dataset):
             raise UserError(
                 f"{too_long:,} of {too_long + len(dataset):,} pairs are over {self.limit} tokens "
@@ -83,11 +93,29 @@ class Encoding:
         return {"vocab_size": size, "pairs": len(dataset), "too_many_tokens": too_long, **tokens}
 
     def _parts(self, corpus: TrainingCorpus) -> Iterator[tuple[Chunks, float]]:
-        rows = corpus.rows()
+        rows = corpus.rows(coded=self.teaches_inline)
+        encode = self._teacher(corpus) if self.teaches_inline else self._encode
         for part in corpus.parts:
             # The tag lets the model tell made-up sources from real ones (Caswell et al., 2019).
             tag = [self.tokenizer.markers.back_translated] * part.back_translated
-            yield self._chunks(rows, part.pairs, tag), part.weight
+            yield self._chunks(rows, part.pairs, tag, encode), part.weight
+
+    def _teacher(self, corpus: TrainingCorpus) -> Encode:
+        stride = 1 + corpus.characters // LEXICON_CHARACTERS
+        sample = list(islice(corpus.rows(coded=True), 0, None, stride))
+        lessons = Lessons(sample, self.tokenizer, corpus.source, corpus.target)
+        marking, chance = inline.Inline(self.tokenizer), random.Random(0)
+
+        def show(row: list[str]) -> tuple[Marked, Marked]:
+            if chance.random() < UNMARKED_SHARE and not STANDARD.find(row[0]):
+                return [f" {row[0]}"], [f" {row[1]}"]
+            return marking.show_pair(*lessons.teach(*row), chance.choice([0, chance.randrange(99)]))
+
+        def encode(rows: list[list[str]]) -> Iterator[tuple[list[int], list[int]]]:
+            sides = zip(*map(show, rows), strict=True)
+            return zip(*(self.tokenizer.encode_marked(s, self.threads) for s in sides), strict=True)
+
+        return encode
 
     def _hinted_part(self, corpus: TrainingCorpus) -> tuple[Chunks, float]:
         """Enough pairs that none need repeat, aligned a block at a time to bound memory."""
@@ -106,13 +134,15 @@ class Encoding:
         first, later = hinted_block(), (hinted_block() for _ in range(1, blocks))
         return chain([first], later), wanted / max(1, len(first)) / blocks
 
-    def _chunks(self, rows: Iterator[list[str]], pairs: int, tag: list[int]) -> Chunks:
+    def _chunks(
+        self, rows: Iterator[list[str]], pairs: int, tag: list[int], encode: Encode
+    ) -> Chunks:
         for done in range(0, pairs, CHUNK_PAIRS):
             if done and done % PROGRESS_PAIRS == 0:
                 log.info(f"Encoded {done:,} of {pairs:,} pairs.")
             chunk, kept = list(islice(rows, min(CHUNK_PAIRS, pairs - done))), list[EncodedPair]()
             with (self.folder / DROPPED_FILE).open("a", encoding="utf-8") as dropped:
-                for row, (source, target) in zip(chunk, self._encode(chunk), strict=True):
+                for row, (source, target) in zip(chunk, encode(chunk), strict=True):
                     if self._fits(pair := (tag + source if tag else source, target)):
                         kept.append(pair)
                     else:

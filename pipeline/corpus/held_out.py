@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pipeline.errors import UserError
-from pipeline.formats import read_corpus
+from pipeline.formats.corpora import read_corpus
 from pipeline.formats.records import Corpus, Pair
 from pipeline.text.lines import flatten, read_lines
 
@@ -17,7 +17,8 @@ def read_held_out(corpora: Sequence[Corpus]) -> dict[str, Rows]:
     # A repeated reference changes no score, and gives every row the same width.
     width = max((len(rows[0]) for rows in sets.values()), default=0)
     return {
-        name: [row + row[1:2] * (width - len(row)) for row in rows] for name, rows in sets.items()
+        name: [row + row[1:2] * (width - len(row)) if len(row) < width else row for row in rows]
+        for name, rows in sets.items()
     }
 
 

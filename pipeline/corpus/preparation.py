@@ -17,12 +17,19 @@ from pipeline.corpus.cleaning import Cleaning
 from pipeline.corpus.diagnostics import SAMPLE_PAIRS, find_swaps
 from pipeline.corpus.held_out import Rows
 from pipeline.corpus.keys import loose_key
-from pipeline.corpus.prepared import FORMAT_VERSION, MANIFEST_FILE, PreparedCorpus
+from pipeline.corpus.prepared import (
+    CODED_SPLITS,
+    CODES_HEADER,
+    FORMAT_VERSION,
+    MANIFEST_FILE,
+    PreparedCorpus,
+    codes_file,
+)
 from pipeline.corpus.rules import CODES, CURES, REASONS, PairRules
 from pipeline.corpus.splitting import default_held_out, hold_out
 from pipeline.corpus.survey import Forbidden, Survey, survey_corpus
 from pipeline.errors import UserError
-from pipeline.formats.records import Pair, Record
+from pipeline.formats.records import Pair, Record, Tagged
 from pipeline.storage import write_manifest
 
 log = logging.getLogger(__name__)
@@ -157,18 +164,30 @@ def _write(
     examples: dict[str, list[dict[str, Any]]] = {}
     with ExitStack() as stack:
         names = {split: f"{split}.tsv" for split in ("train", *request.supplied)}
+        others = {f"{s}.codes": codes_file(s) for s in CODED_SPLITS} | {"dropped": "dropped.jsonl"}
         files = {
             key: stack.enter_context((folder / name).open("w", encoding="utf-8", newline="\n"))
-            for key, name in (names | {"dropped": "dropped.jsonl"}).items()
+            for key, name in (names | others).items()
         }
+        written, coded = Counter[str](), {s: files[f"{s}.codes"] for s in CODED_SPLITS}
+
+        def write(split: str, line: str, codes: Sequence[str]) -> None:
+            files[split].write(line + "\n")
+            written[split] += 1
+            if codes and split in coded:
+                print(written[split], *codes, sep="\t", file=coded[split])
+
+        for file in coded.values():
+            file.write(CODES_HEADER)
         for split, sets in request.supplied.items():
-            files[split].writelines("\t".join(row) + "\n" for rows in sets.values() for row in rows)
+            for row in (row for rows in sets.values() for row in rows):
+                write(split, "\t".join(row), row.coded if isinstance(row, Tagged) else ())
         for text, part in zip(request.train, parts, strict=True):
             for number, (code, line) in enumerate(zip(part.tobytes(), spool, strict=False), 1):
+                source, target, *codes = line[:-1].split("\t")
                 if (fate := _FATES[code]) in names:
-                    files[fate].write(line)
+                    write(fate, f"{source}\t{target}", codes)
                     continue
-                source, target = line[:-1].split("\t")
                 entry = {"reason": fate, "corpus": text.name, "pair": number}
                 entry |= {"source": source, "target": target}
                 files["dropped"].write(json.dumps(entry, ensure_ascii=False) + "\n")

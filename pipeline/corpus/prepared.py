@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,8 @@ MANIFEST_FILE = "corpus.json"
 TRAINING_FILE = "train.json"  # what training needs of that manifest
 HELD_OUT_FILE = "held_out.tsv"  # every held-out row, which made-up text must not repeat
 FORMAT_VERSION = 1
+# Beside these splits, a file has each line that had inline codes, with them.
+CODED_SPLITS, CODES_HEADER = ("train", "test"), "line\tsource\ttarget\n"
 BACK_TRANSLATED = "back-translated"
 _HELD_OUT = ["valid", "test", "general"]
 
@@ -62,10 +64,13 @@ class PreparedCorpus:
         }
 
     def complete(self) -> None:
-        """Adds the two files that hold no names, for the stages that renaming must not rerun."""
+        """Adds the files that stages depend on singly, so that renaming does not rerun them."""
         write_manifest(self.folder / TRAINING_FILE, FORMAT_VERSION, self.describe_training())
         rows = b"".join(file.read_bytes() for file in self.held_out_files())
         (self.folder / HELD_OUT_FILE).write_bytes(rows)
+        for path in (self.folder / codes_file(split) for split in CODED_SPLITS):
+            if not path.exists():
+                path.write_text(CODES_HEADER)
 
     def held_out_files(self) -> list[Path]:
         return [self.folder / f"{split}.tsv" for split in self.held_out_splits]
@@ -99,8 +104,9 @@ class TrainingCorpus:
     def reversed(self) -> "TrainingCorpus":
         return replace(self, source=self.target, target=self.source, backwards=True)
 
-    def rows(self) -> Iterator[list[str]]:
+    def rows(self, coded: bool = False) -> Iterator[list[str]]:
         rows = read_rows(self.folder / "train.tsv")
+        rows = _with_codes(rows, read_codes(self.folder, "train")) if coded else rows
         return (row[::-1] for row in rows) if self.backwards else rows
 
     def forbidden(self) -> list[tuple[str, ...]]:
@@ -111,6 +117,27 @@ class TrainingCorpus:
     def validation(self) -> HeldOut:
         valid = HeldOut.read(self.folder / "valid.tsv")
         return HeldOut(valid.references[0], [valid.sources]) if self.backwards else valid
+
+
+def codes_file(split: str) -> str:
+    return f"{split}.codes.tsv"
+
+
+def read_codes(folder: Path, split: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that has inline codes, with its line's number. Version 1 of the graph kept none."""
+    rows = read_rows(path) if (path := folder / codes_file(split)).exists() else []
+    return ((int(row[0]), row[1:]) for row in islice(rows, 1, None))
+
+
+def _with_codes(
+    rows: Iterator[list[str]], coded: Iterator[tuple[int, list[str]]]
+) -> Iterator[list[str]]:
+    done = 0
+    for number, row in coded:
+        yield from islice(rows, number - done - 1)
+        _, done = next(rows), number
+        yield row
+    yield from rows
 
 
 def rows_by_name(sizes: Mapping[str, int]) -> dict[str, slice]:

@@ -25,26 +25,15 @@ CURES = {
 REASONS = ("kept", *CURES)
 CODES = {reason: code for code, reason in enumerate(REASONS)}
 
-# ISO 15924 codes that Unicode knows as several scripts, or by another name.
-_UNICODE_SCRIPTS = {
-    "Hans": ["Hani"],
-    "Hant": ["Hani"],
-    "Jpan": ["Hani", "Hira", "Kana"],
-    "Kore": ["Hang", "Hani"],
-    "Aran": ["Arab"],
-}
 _LETTER = regex.compile(r"\p{L}")
 
 
 class Script:
     def __init__(self, language: str) -> None:
-        code = languages.script(language)
-        own = "".join(rf"\p{{scx={name}}}" for name in _UNICODE_SCRIPTS.get(code, [code]))
-        self._latin = code == "Latn"
-        try:
-            self._own = regex.compile(rf"(?V1)[\p{{L}}&&[{own}]]")
-        except regex.error:
-            raise UserError(f"Unknown script {code}. Set cleaning.wrong_script=false.") from None
+        own, self._latin = languages.letters(language), languages.script(language) == "Latn"
+        if not own:
+            raise UserError(f"Unknown script in {language}. Set cleaning.wrong_script=false.")
+        self._own = regex.compile(rf"(?V1)[\p{{L}}&&[{own}]]")
         # Latin letters are not foreign: names and units bring them into every language.
         self._foreign = regex.compile(rf"(?V1)[\p{{L}}--[{own}\p{{Latin}}\p{{Common}}]]")
 

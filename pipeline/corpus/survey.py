@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pipeline.corpus.diagnostics import SAMPLE_PAIRS, find_slip
 from pipeline.corpus.keys import exact_key, loose_key
 from pipeline.corpus.rules import CODES, Lengths, PairRules, relative_lengths
-from pipeline.formats.records import Pair, Record, Skipped
+from pipeline.formats.records import Pair, Record, Skipped, Tagged
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,9 @@ def survey_corpus(
         if verdict == "kept" and forbidden.sources:
             leaks = source_key in forbidden.sources or loose_key(target) in forbidden.targets
             verdict = "in_held_out" if leaks else verdict
-        spool.write(line)
+        spool.write(
+            line[:-1] + "\t{}\t{}\n".format(*record.coded) if isinstance(record, Tagged) else line
+        )
         verdicts.append(CODES[verdict])
         keys.extend((source_key, exact_key(line)))
         lengths.extend((len(source), len(target)))

@@ -1,5 +1,6 @@
 """Decoding an export with CTranslate2. Never imports torch."""
 
+import os
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,7 @@ from pipeline.model.config import SHORTLIST_FILE, ModelConfig
 from pipeline.vocabulary.tokenizer import Tokenizer
 
 BATCH_TOKENS = 65536
-CPU_BATCH_SENTENCES = 32
-# A batch is scored against all its sentences' shortlists together, so small ones are faster.
-SHORTLIST_BATCH_SENTENCES = 8
+CPU_BATCH_SENTENCES = 16
 _CUDA_CURE = (
     "It needs CUDA 12's cuBLAS, whichever CUDA torch has: run `pip install nvidia-cublas-cu12`, "
     "and add that package's lib folder to LD_LIBRARY_PATH."
@@ -31,6 +30,7 @@ class CTranslate2Engine(Engine):
         self._pieces = tokenizer.pieces
         self._ids = {piece: index for index, piece in enumerate(self._pieces)}
         self._folder, self._threads = folder, threads
+        _use_wide_vectors()
         kind, _ = choose_device(device, _why_missing, self._why_unusable)
         if kind == "cpu" and (error := self._try_loading(kind, 0)):
             raise UserError(f"Cannot load the export in {folder}: {error}")
@@ -48,6 +48,7 @@ class CTranslate2Engine(Engine):
                 # The export adds the end-of-sentence piece itself.
                 [[self._pieces[token] for token in sources[index][:-1]] for index in indices],
                 beam_size=rules.beam,
+                num_hypotheses=rules.wanted,
                 length_penalty=rules.length_exponent,
                 max_batch_size=self._batch_sentences,
                 max_input_length=0,
@@ -61,9 +62,11 @@ class CTranslate2Engine(Engine):
         return [self._hypothesis(pending[index].result(), rules) for index in range(len(sources))]
 
     def _hypothesis(self, result: Any, rules: Rules) -> Hypothesis:
-        ids = [self._ids[piece] for piece in result.hypotheses[0]]
-        log_probability = result.scores[0] * len(ids) ** rules.length_exponent
-        return Hypothesis([i for i in ids if i != rules.end_id], log_probability, len(ids))
+        found = []
+        for pieces, score in zip(result.hypotheses, result.scores, strict=True):
+            ids = [self._ids[piece] for piece in pieces if self._ids[piece] != rules.end_id]
+            found.append(Hypothesis(ids, score * len(pieces) ** rules.length_exponent, len(pieces)))
+        return found[0]._replace(others=tuple(found[1:]))
 
     def _why_unusable(self, kind: str, index: int) -> str | None:
         if index >= (gpus := ctranslate2.get_cuda_device_count()):
@@ -80,9 +83,10 @@ class CTranslate2Engine(Engine):
 
     def _load(self, kind: str, index: int) -> None:
         on_cpu = kind == "cpu"
-        self._shortlist = on_cpu and (self._folder / SHORTLIST_FILE).exists()
-        cpu_batch = SHORTLIST_BATCH_SENTENCES if self._shortlist else CPU_BATCH_SENTENCES
-        self._batch_sentences = cpu_batch if on_cpu else 0
+        self._shortlist = on_cpu and (listed := self._folder / SHORTLIST_FILE).exists()
+        # A batch shares its sentences' shortlists, which would make answers depend on neighbours.
+        by_sentence = self._shortlist and b"\n" in listed.read_bytes().rstrip()
+        self._batch_sentences = 1 if by_sentence else CPU_BATCH_SENTENCES if on_cpu else 0
         half = not on_cpu and "int8_float16" in ctranslate2.get_supported_compute_types(kind, index)
         # A batch for each core is faster than every core on one batch.
         self._translator = ctranslate2.Translator(
@@ -103,3 +107,9 @@ def _why_missing(kind: str) -> str | None:
         return "an export does not run on MPS, as the trained model does."
     no_gpu = "CTranslate2 sees no GPU. `nmtflow doctor` says why."
     return None if ctranslate2.get_cuda_device_count() else no_gpu
+
+
+def _use_wide_vectors() -> None:
+    """CTranslate2 leaves AVX-512 off, as it slows the first CPUs with it, which lack BF16."""
+    if (features := Path("/proc/cpuinfo")).exists() and "avx512_bf16" in features.read_text():
+        os.environ.setdefault("CT2_FORCE_CPU_ISA", "AVX512")

@@ -22,7 +22,7 @@ class Engine(ABC):
         self.length_exponent = 1.0
         self.batch_seconds: deque[float] = deque(maxlen=1000)
 
-    def translate(self, sources: Sentences, beam: int) -> list[Hypothesis]:
+    def translate(self, sources: Sentences, beam: int, wanted: int = 1) -> list[Hypothesis]:
         """Neither the sources nor their translations carry an end-of-sentence id."""
         waiting = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
         outputs = dict[int, Hypothesis]()
@@ -30,7 +30,7 @@ class Engine(ABC):
         while done < len(waiting):
             cost = (len(sources[waiting[done]]) + 1) * beam
             batch = waiting[done : done + max(1, self.batch_tokens // cost)]
-            translations = self._try_batch([sources[index] for index in batch], beam)
+            translations = self._try_batch([sources[index] for index in batch], beam, wanted)
             if translations is None:
                 self._halve(len(batch), cost)
                 continue
@@ -54,11 +54,11 @@ class Engine(ABC):
     def release_memory(self) -> None:  # noqa: B027
         """Give cached blocks back, in an engine that keeps any."""
 
-    def _try_batch(self, sources: Sentences, beam: int) -> list[Hypothesis] | None:
+    def _try_batch(self, sources: Sentences, beam: int, wanted: int) -> list[Hypothesis] | None:
         started = time.perf_counter()
         config = self.config
         limits = [output_limit(len(ids), config.max_positions) for ids in sources]
-        rules = Rules(config.start_id, config.end_id, beam, self.length_exponent)
+        rules = Rules(config.start_id, config.end_id, beam, self.length_exponent, wanted)
         try:
             outputs = self.translate_batch(
                 [[*ids, config.end_id] for ids in sources], limits, rules

@@ -31,6 +31,7 @@ class Hypothesis(NamedTuple):
     ids: list[int]  # without the end-of-sentence id
     log_probability: float
     length: int  # the tokens that were scored: the end of the sentence too, if it was reached
+    others: tuple["Hypothesis", ...] = ()  # the next best, if `Rules.wanted` asked for them
 
     @property
     def score(self) -> float:
@@ -44,6 +45,7 @@ class Rules(NamedTuple):
     beam: int
     # Finished hypotheses are ranked by log-probability over their length to this power.
     length_exponent: float = 1.0
+    wanted: int = 1  # of them. For more than one, the host looks at every step
 
 
 class _Best(NamedTuple):
@@ -69,6 +71,7 @@ def search(decoding: Decoding, limits: Sequence[int], rules: Rules) -> list[Hypo
     tokens, scores = xp.full_like(limit, rules.start_id), xp.zeros_like(limit, dtype=xp.float32)
     history = xp.full((len(limits), max(limits)), rules.end_id, device=limit.device)
     best = _Best(scores - math.inf, scores, history, xp.zeros_like(limit))
+    finished: list[list[Hypothesis]] = [[] for _ in limits]
     for position in range(max(limits)):
         # One spare candidate a row, since one of them may be the end of the sentence.
         step = decoding.step(tokens, position, beam + 1 if beam > 1 else 1)
@@ -77,6 +80,12 @@ def search(decoding: Decoding, limits: Sequence[int], rules: Rules) -> list[Hypo
         history[:, :, position] = tokens
         ended = tokens == rules.end_id
         finishing = (ended | (limit <= position + 1)[:, None])[:, :beam]
+        if rules.wanted > 1:
+            for row, place in xp.argwhere(finishing & (best.finished < beam)[:, None]).tolist():
+                ids = [i for i in history[row, place, : position + 1].tolist() if i != rules.end_id]
+                finished[active[row]].append(
+                    Hypothesis(ids, float(scores[row, place]), position + 1)
+                )
         best = _consider(xp, best, finishing, scores, history, position + 1, rules)
 
         going, sentences = _rows(xp, scores), None
@@ -94,7 +103,13 @@ def search(decoding: Decoding, limits: Sequence[int], rules: Rules) -> list[Hypo
         scores, tokens, parents = (x[survivors].reshape(-1) for x in (scores, tokens, parents))
         history = history[survivors].reshape(len(tokens), -1)
         decoding.keep(parents, sentences)
-    return [found[sentence] for sentence in range(len(limits))]
+    return [_with_others(found[n], others, rules) for n, others in enumerate(finished)]
+
+
+def _with_others(best: Hypothesis, finished: list[Hypothesis], rules: Rules) -> Hypothesis:
+    finished.sort(key=lambda other: -other.log_probability / other.length**rules.length_exponent)
+    others = [other for other in finished if other.ids != best.ids]
+    return best._replace(others=tuple(others[: rules.wanted - 1]))
 
 
 def _rows(xp: Any, array: Array) -> Array:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pipeline.annotations.glossary import Glossary
 from pipeline.corpus.prepared import HeldOut, PreparedCorpus
+from pipeline.evaluation.robustness import Robustness
 from pipeline.evaluation.scores import score
 from pipeline.evaluation.significance import paired_bootstrap, verdict
 from pipeline.storage import read_manifest, write_manifest
@@ -44,6 +45,7 @@ class Evaluation:
         }
         if len(sets := test["sets"]) > 1:
             self.metrics["sets"] = {n: {m: sets[n][m] for m in ("bleu", "chrf")} for n in sets}
+        self.metrics |= Robustness(model, corpus, beam, self._translations["test"]).measure()
         if "general" in details:
             self.metrics["general_bleu"] = details["general"]["bleu"]
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import torch
 
+from pipeline.annotations import terms
 from pipeline.console import exit_on_user_error, show_messages
 from pipeline.device.memory import is_out_of_memory, peak_memory_mb
 from pipeline.device.precision import select_precision
@@ -86,9 +87,10 @@ def _plan(
     settings = job.history | dict(flatten_settings(chosen))
     settings.pop("model.size", None)
     longest = max(longest, dataset.longest["source"])
-    return ModelInfo(
-        "torch", job.corpus.source, job.corpus.target, longest, shape, settings
-    ), config
+    # A dataset of version 1 does not say that it has hints.
+    taught = sorted({*dataset.annotations, *[terms.NAME] * bool(settings.get("glossary.hints"))})
+    direction = job.corpus.source, job.corpus.target
+    return ModelInfo("torch", *direction, longest, shape, settings, annotations=taught), config
 
 
 def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outputs: bool) -> None:

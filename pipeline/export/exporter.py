@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,14 @@ class Exporter:
         evaluated: Mapping[str, Any],
         max_bleu_drop: float,
         threads: int | None,
+        placeholders: Sequence[str] = (),
     ) -> None:
         self._corpus, self._evaluated, self._threads = corpus, evaluated, threads
         self._tolerance, self._trained = max_bleu_drop, self._open(model)
         self._tokenized = "tok:none" in evaluated["signature"]
-        self._parts = load_model(model), self._trained.tokenizer, self._trained.info
+        self._trained.protect(placeholders)
+        info = replace(self._trained.info, placeholders=list(placeholders))
+        self._parts = load_model(model), self._trained.tokenizer, info
         self._test, self._valid = corpus.held_out("test"), corpus.held_out("valid")
         self._greedy = self._trained.texts(self._test.sources[:AGREEMENT_SENTENCES], beam=1)
 
@@ -80,11 +84,13 @@ class Exporter:
         return agreement
 
     def _try_shortlists(self, folder: Path, dataset: Dataset) -> float:
-        """Keeps the narrowest shortlist that costs next to nothing. Returns BLEU on validation."""
+        """Keeps the fastest shortlist that costs next to nothing. Returns BLEU on validation."""
         pieces, without = self._trained.tokenizer.pieces, self._valid_bleu(folder)
         if len(pieces) < MIN_VOCABULARY:
             return without
-        for shortlist in build_shortlists(dataset, pieces):
+        markers = self._trained.tokenizer.markers
+        always = [*markers.terms, *(marker for marker in markers.inline if marker >= 0)]
+        for shortlist in build_shortlists(dataset, pieces, always):
             (folder / SHORTLIST_FILE).write_text(shortlist, "utf-8")
             if (bleu := self._valid_bleu(folder)) >= without - MAX_SHORTLIST_BLEU_DROP:
                 return bleu

@@ -1,10 +1,10 @@
-"""Which target pieces each source piece can call for.
+"""The target pieces that an export scores, since scoring them all is most of its decoding time.
 
-Scoring the whole vocabulary is most of a small model's decoding time, and a sentence needs a few
-hundred pieces of it. The table comes from IBM model 1, a word aligner, run on the training ids.
+One list for every sentence lets sentences share a batch. Where that would be long, each source
+piece brings its own translations, found by IBM model 1, and sentences are decoded singly.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,21 +13,34 @@ from pipeline.vocabulary.dataset import SIDES, Dataset
 
 # A smaller vocabulary is scored quickly as it is.
 MIN_VOCABULARY = 2000
+# One list has these shares of the pieces that training targets have, if they are few enough.
+SHARED_SHARES = (0.5, 0.75, 0.9)
+MAX_SHARED = 7000
 # How many common pieces are always on the list, and how many more each source piece brings.
 WIDTHS = [(100, 10), (200, 30), (500, 100)]
 
 
-def build_shortlists(dataset: Dataset, pieces: list[str]) -> Iterator[str]:
-    """Narrowest first, as `vmap.txt` has it: a source piece, a tab, then its target pieces."""
+def build_shortlists(
+    dataset: Dataset, pieces: list[str], always: Sequence[int] = ()
+) -> Iterator[str]:
+    """Fastest first, as `vmap.txt` has it: a source piece, a tab, then its target pieces."""
+    by_count = np.argsort(-dataset.piece_counts, kind="stable")
+
+    def commonest(count: int) -> str:
+        return "\t" + " ".join(
+            pieces[n] for n in dict.fromkeys([*by_count[:count].tolist(), *always])
+        )
+
+    sizes = (int(share * np.count_nonzero(dataset.piece_counts)) for share in SHARED_SHARES)
+    yield from (commonest(size) + "\n" for size in sizes if size <= MAX_SHARED)
     links = dataset.tokens["source"] * dataset.tokens["target"] / len(dataset)
     rows = np.arange(0, len(dataset), int(1 + links // MAX_LINKS))
     sources, targets, strengths, _ = align(*(dataset.read(side, rows) for side in SIDES))
     for common_pieces, per_source in WIDTHS:
-        common = np.argsort(-dataset.piece_counts, kind="stable")[:common_pieces]
-        rare = np.flatnonzero(~np.isin(targets, common))
+        rare = np.flatnonzero(~np.isin(targets, by_count[:common_pieces]))
         order = rare[np.lexsort((-strengths[rare], sources[rare]))]
         cuts = np.searchsorted(sources[order], np.arange(1, len(pieces)))
-        lines = ["\t" + " ".join(pieces[piece] for piece in common)]
+        lines = [commonest(common_pieces)]
         for source, chosen in enumerate(np.split(targets[order], cuts)):
             # A piece may always stand for itself, as in names and numbers.
             wanted = dict.fromkeys([source, *chosen[:per_source].tolist()])

@@ -1,7 +1,8 @@
-"""TSV, which has no quoting, and CSV as spreadsheets save it."""
+"""TSV and CSV, as programs and spreadsheets save them."""
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -12,14 +13,44 @@ from pipeline.formats.table import HEAD_ROWS, Row, filled_rows, find_header, rea
 from pipeline.text.lines import MAX_LINE_CHARACTERS, read_lines
 
 DELIMITERS = ",;\t|"
+MAX_CELL_LINES = 50
+_UNCLOSED, _QUOTED = (re.compile(f'"(?:[^"]|"")*+{end}') for end in ("", '"'))
+_ENDS_CELL = re.compile('(?<!")("")*"$')
 
 
 def read_tsv(corpus: Corpus) -> Iterator[Record]:
-    rows = (line.split("\t") for line in read_lines(corpus.path, corpus.encoding))
+    rows = _tsv_rows(read_lines(corpus.path, corpus.encoding))
     first = next(rows, [])
     if not find_header([first], corpus) and find_header([[c.strip('"') for c in first]], corpus):
         raise UserError(f"{corpus.name} has quoted cells, which TSV has not. Rename it to .csv.")
     yield from read_table(chain([first], rows), corpus)
+
+
+def _tsv_rows(lines: Iterator[str]) -> Iterator[Row]:
+    """Quotes are text, except as a sheet puts them around doubled ones or a line break."""
+    ahead, width = deque[str](), 2
+    while (line := ahead.popleft() if ahead else next(lines, None)) is not None:
+        row = line.split("\t")
+        while '"' in line and _UNCLOSED.fullmatch(row[-1]):
+            ahead.extend(islice(lines, MAX_CELL_LINES - len(ahead)))
+            last = next(
+                (n for n, later in enumerate(ahead) if "\t" in later or _ENDS_CELL.search(later)),
+                None,
+            )
+            if last is None:
+                break
+            cell, *rest = "\n".join([row[-1], *islice(ahead, last + 1)]).split("\t")
+            if not _QUOTED.fullmatch(cell) or len(row) + len(rest) > width:
+                break
+            row[-1:] = cell, *rest
+            ahead = deque(islice(ahead, last + 1, None))
+        width = max(width, len(row))
+        yield [_unquote(cell) for cell in row] if '"' in line else row
+
+
+def _unquote(cell: str) -> str:
+    by_a_sheet = _QUOTED.fullmatch(cell) and ('""' in cell[1:-1] or "\n" in cell)
+    return cell[1:-1].replace('""', '"') if by_a_sheet else cell
 
 
 def read_csv(corpus: Corpus) -> Iterator[Record]:

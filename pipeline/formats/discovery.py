@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.errors import UserError
-from pipeline.formats import READERS
+from pipeline.formats.corpora import READERS
 from pipeline.formats.records import format_suffix, plain_name
+from pipeline.formats.resources import STRINGS
 from pipeline.text import languages
 
 
@@ -38,7 +39,14 @@ def _side_and_stem(path: Path, source: str, target: str) -> tuple[str, str] | No
     suffix = format_suffix(path)
     if suffix in READERS and suffix != ".txt":
         return None
-    name = str(plain_name(path).with_suffix("") if suffix == ".txt" else plain_name(path))
+    name = str(
+        plain_name(path).with_suffix("") if suffix in (".txt", *STRINGS) else plain_name(path)
+    )
+    if android := re.fullmatch(r"values(?:-([a-z]{2,3})(?:-r([A-Z]{2}))?)?", path.parent.name):
+        tag = "-".join(filter(None, android.groups())) or source
+        return next(
+            ((side, path.name) for side in (source, target) if languages.matches(tag, side)), None
+        )
     # The last part of the name, then ever shorter ends of it, then the folder.
     folder = len(name) - len(Path(name).name)
     starts = [max(folder, name.rfind(".") + 1)]
@@ -58,6 +66,7 @@ def _bilingual(path: Path, source: str, target: str) -> Path:
     if format_suffix(path) not in READERS:
         raise UserError(
             f"{path} is no bilingual file ({', '.join(READERS)}), and has no partner. Aligned "
-            f"files come in twos, named like train.{source} and train.{target}."
+            f"files come in twos, named like train.{source} and train.{target}, or "
+            f"{source}.json and {target}.json."
         )
     return path

@@ -32,6 +32,12 @@ class Pair(NamedTuple):
     target: str
 
 
+class Tagged(Pair):
+    """A pair whose file has inline codes. `coded` has them as <1>, </1> and <2/>."""
+
+    coded: Pair
+
+
 class Skipped(NamedTuple):
     """An entry that the file itself marks as no usable translation."""
 
@@ -40,7 +46,6 @@ class Skipped(NamedTuple):
 
 Record = Pair | Skipped
 Reader = Callable[[Corpus], Iterator[Record]]
-Translate = Callable[[list[str]], list[str]]
 
 
 def plain_name(path: Path) -> Path:

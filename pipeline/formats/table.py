@@ -44,9 +44,18 @@ def find_header(head: Sequence[Row], corpus: Corpus) -> Columns | None:
         present = [any(languages.matches(tag, side) for tag in tags) for side in wanted]
         # A first row of language codes is a header, even if it names the wrong ones.
         codes = [cell for cell in row if languages.parse(cell) and not cell.istitle()]
-        if all(present) or (number == 0 and any(present) and len(codes) > 1):
+        named = {
+            tag for tag, cell in zip(tags, row, strict=True) if tag and not languages.parse(cell)
+        }
+        if all(present) or (number == 0 and any(present) and max(len(codes), len(named)) > 1):
             found = (languages.choose(filter(None, tags), side, corpus.name)[0] for side in wanted)
             source, target = (_only_column(tags, tag, corpus) for tag in found)
+            above = head[number - 1] if number and len(codes) < 2 else []
+            if max(source, target) < len(above) and above[source].strip() and above[target].strip():
+                raise UserError(
+                    f"In {corpus.name}, {row[source]!r} and {row[target]!r} may be a header or a "
+                    f"pair. Head the file with {corpus.source} and {corpus.target}."
+                )
             return Columns(source, target, number)
     return None
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from pipeline.formats.records import Corpus, Pair, Record, Skipped
-from pipeline.formats.xml import Element, segment_text, stream_elements
+from pipeline.formats.records import Corpus, Record, Skipped
+from pipeline.formats.xml import Element, read_pair, stream_elements
 from pipeline.text import languages
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
@@ -21,7 +21,7 @@ def read_tmx(corpus: Corpus) -> Iterator[Record]:
         if source is None or target is None:
             yield Skipped("missing_language")
         else:
-            yield Pair(segment_text(source), segment_text(target))
+            yield read_pair(source, target)
 
 
 def _segments(unit: Element) -> dict[str, Element]:

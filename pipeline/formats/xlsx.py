@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from pipeline.errors import UserError
+from pipeline.formats.archive import open_archive
 from pipeline.formats.records import Corpus, Record
 from pipeline.formats.table import HEAD_ROWS, Row, filled_rows, find_header, read_table
 from pipeline.text.lines import open_bytes
@@ -19,6 +20,7 @@ def read_xlsx(corpus: Corpus) -> Iterator[Record]:
     import openpyxl  # slow to import, and most projects never need it
 
     with open_bytes(corpus.path) as file:
+        open_archive(file, corpus.name, "xlsx workbook")  # for its checks
         try:
             workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
             heads = {sheet: list(islice(_rows(sheet), HEAD_ROWS)) for sheet in workbook.worksheets}

@@ -10,7 +10,7 @@ from pipeline.text import languages
 
 CONFIG_FILE = "nmtflow.json"
 SHORTLIST_FILE = "vmap.txt"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Size = Literal["tiny", "small", "medium", "base", "big"]
 
@@ -62,6 +62,9 @@ class ModelInfo:
     settings: dict[str, Any] = field(default_factory=dict)  # that it was trained with
     # Beam search ranks by log-probability over length to this power. Version 1 had none.
     length_exponent: float = 1.0
+    # What it was taught to read besides text. Before version 3, `settings` said so of terms.
+    annotations: list[str] = field(default_factory=list)
+    placeholders: list[str] = field(default_factory=list)  # the project's own patterns
 
     def require_direction(self, source: str, target: str, name: str) -> None:
         if not (languages.matches(self.source, source) and languages.matches(self.target, target)):
@@ -81,4 +84,6 @@ class ModelInfo:
                 "or name a folder such as artifacts/export."
             )
         fields = read_manifest(folder / CONFIG_FILE, FORMAT_VERSION)
+        if fields.get("settings", {}).get("glossary.hints"):
+            fields.setdefault("annotations", ["terms"])
         return cls(**{**fields, "config": ModelConfig(**fields["config"])})

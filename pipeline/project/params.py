@@ -13,6 +13,7 @@ from pipeline.device.choice import parse_device_name
 from pipeline.errors import UserError
 from pipeline.model.config import SHAPES, Size
 from pipeline.text import languages
+from pipeline.text.placeholders import compile_pattern
 
 FORMAT_VERSION = 1
 
@@ -180,6 +181,12 @@ class Evaluate(Section):
     tokenized: bool = False
 
 
+class Translate(Section):
+    placeholders: Annotated[
+        list[Annotated[str, _accepted_by(compile_pattern)]], BeforeValidator(_as_list)
+    ] = []
+
+
 class Export(Section):
     max_bleu_drop: NonNegativeFloat = 1.0
     onnx: bool = False
@@ -216,6 +223,7 @@ class Params(Section):
     back_translation: BackTranslation = BackTranslation()
     distillation: Distillation = Distillation()
     glossary: Glossary = Glossary()
+    translate: Translate = Translate()
     evaluate: Evaluate = Evaluate()
     export: Export = Export()
     runtime: Runtime = Runtime()
@@ -244,6 +252,10 @@ class Params(Section):
 
 
 def validate_params(content: object) -> Params:
+    if isinstance(content, dict):  # a section whose keys are all commented out reads as null
+        content = {
+            k: v for k, v in content.items() if v is not None or k not in Params.model_fields
+        }
     try:
         return Params.model_validate(content)
     except pydantic.ValidationError as error:

@@ -21,6 +21,8 @@ def read_yaml(path: Path, keep_comments: bool = False) -> Any:
         return yaml.load(path.read_text("utf-8"))
     except UnicodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise UserError(f"{path} nests too deeply. The limit is about 100 levels.") from None
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}" if mark else ""
@@ -63,7 +65,9 @@ def assign(document: Any, settings: Mapping[str, Any]) -> None:
         *sections, name = key.split(".")
         place = document
         for section in sections:
-            place = place.setdefault(section, {}) if isinstance(place, dict) else None
+            if isinstance(place, dict) and place.get(section) is None:
+                place[section] = {}
+            place = place[section] if isinstance(place, dict) else None
         if not isinstance(place, dict):
             raise UserError(f"params.yaml: unknown setting {key}.")
         place[name] = value

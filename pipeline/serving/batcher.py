@@ -1,65 +1,88 @@
-"""Requests that arrive while the model is busy are translated together."""
+"""All requests' sentences share the model's batches. The request with least left goes first."""
 
-import asyncio
-from collections import deque
-from collections.abc import Callable
-from typing import NamedTuple
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pipeline.decoding.search import Hypothesis
+from pipeline.translation.text_translation import Run
 
 # Several batches at a time, so that the model has work while one is being answered.
-WORKERS = 3
-BATCH_CHARACTERS = 10_000
-QUEUE_CHARACTERS = 200_000
-# What a text costs besides its characters, so that a flood of tiny ones fills the queue too.
-TEXT_OVERHEAD = 20
+WORKERS = 2
+BATCH_TOKENS = 1000
 
 
-class QueueFullError(Exception):
+class AbandonedError(Exception):
     pass
 
 
-class _Job(NamedTuple):
-    texts: list[str]
-    size: int
-    answer: "asyncio.Future[list[str]]"
+@dataclass(eq=False)
+class _Job:
+    sources: Sequence[Sequence[int]]
+    search: tuple[int, int]  # the beam, and how many hypotheses
+    abandoned: threading.Event
+    taken: int = 0
+    answers: dict[int, Hypothesis] = field(default_factory=dict)
+    error: Exception | None = None
+    done: threading.Event = field(default_factory=threading.Event)
 
 
 class Batcher:
-    def __init__(self, translate: Callable[[list[str]], list[str]]) -> None:
-        self._translate = translate
-        self._waiting: deque[_Job] = deque()
-        self._workers: set[asyncio.Task[None]] = set()
-        self.queued_characters = 0
+    def __init__(self, run: Run) -> None:
+        self._run, self._waiting, self._changed = run, list[_Job](), threading.Condition()
+        for _ in range(WORKERS):
+            threading.Thread(target=self._work, daemon=True).start()
 
-    async def translate(self, texts: list[str]) -> list[str]:
-        size = sum(map(len, texts)) + TEXT_OVERHEAD * len(texts)
-        if self.queued_characters + size > QUEUE_CHARACTERS:
-            raise QueueFullError
-        self.queued_characters += size
-        self._waiting.append(job := _Job(texts, size, asyncio.get_running_loop().create_future()))
-        self._workers = {worker for worker in self._workers if not worker.done()}
-        if len(self._workers) < WORKERS:
-            self._workers.add(asyncio.create_task(self._work()))
-        return await asyncio.shield(job.answer)
+    def for_request(self, abandoned: threading.Event) -> Run:
+        """What one request's thread calls in place of the engine."""
 
-    async def _work(self) -> None:
-        while self._waiting:
-            jobs, size = [], 0
-            while self._waiting and size < BATCH_CHARACTERS:
-                jobs.append(self._waiting.popleft())
-                size += jobs[-1].size
-            await self._answer(jobs)
-            self.queued_characters -= size
+        def run(sources: Sequence[Sequence[int]], beam: int, wanted: int) -> list[Hypothesis]:
+            with self._changed:
+                self._waiting.append(job := _Job(sources, (beam, wanted), abandoned))
+                self._changed.notify()
+            job.done.wait()
+            if job.error:
+                raise job.error
+            return [job.answers[place] for place in range(len(sources))]
 
-    async def _answer(self, jobs: list[_Job]) -> None:
+        return run
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting)
+                batch = self._take()
+                self._changed.notify(bool(self._waiting))
+            if batch:
+                self._answer(batch)
+
+    def _take(self) -> dict[_Job, range]:
+        batch, tokens = dict[_Job, range](), 0
+        for job in sorted(self._waiting, key=lambda job: len(job.sources) - job.taken):
+            if job.abandoned.is_set() or job.error:
+                job.error, job.taken = job.error or AbandonedError(), len(job.sources)
+                job.done.set()
+            elif tokens < BATCH_TOKENS and job.search == next(iter(batch), job).search:
+                first = job.taken
+                while job.taken < len(job.sources) and tokens < BATCH_TOKENS:
+                    tokens, job.taken = tokens + len(job.sources[job.taken]), job.taken + 1
+                batch[job] = range(first, job.taken)
+        self._waiting = [job for job in self._waiting if job.taken < len(job.sources)]
+        return batch
+
+    def _answer(self, batch: dict[_Job, range]) -> None:
+        places = [(job, place) for job, span in batch.items() for place in span]
         try:
-            texts = [text for job in jobs for text in job.texts]
-            translations = iter(await asyncio.to_thread(self._translate, texts))
+            found = self._run([job.sources[place] for job, place in places], *places[0][0].search)
         except Exception as error:
-            if len(jobs) == 1:
-                jobs[0].answer.set_exception(error)
-                return
-            for job in jobs:  # alone, so that one request cannot fail its neighbours
-                await self._answer([job])
-        else:
-            for job in jobs:
-                job.answer.set_result([next(translations) for _ in job.texts])
+            for job, span in batch.items():
+                if len(batch) > 1:  # alone, so that one request cannot fail its neighbours
+                    self._answer({job: span})
+                else:
+                    job.error = error
+                    job.done.set()
+            return
+        for (job, place), hypothesis in zip(places, found, strict=True):
+            job.answers[place] = hypothesis
+            if len(job.answers) == len(job.sources):
+                job.done.set()

@@ -1,9 +1,11 @@
-"""Reading and checking a request to /translate. Each refusal says why."""
+"""Reading and checking a request. Each refusal says why."""
 
 import json
 from collections.abc import Mapping
+from pathlib import PureWindowsPath
 from secrets import compare_digest
 from typing import Any
+from urllib.parse import parse_qsl
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -14,40 +16,66 @@ from pipeline.text import languages
 MAX_BODY_BYTES = 1_000_000
 MAX_CHARACTERS = 50_000
 MAX_TEXTS = 1000
+MAX_ALTERNATIVES = 9
+MAX_FILE_BYTES, MAX_FILE_CHARACTERS = 20_000_000, 1_000_000
 
 Fields = Mapping[str, Any]
 
 
-async def read_fields(request: Request) -> Fields:
-    request = _bounded(request)
-    if "form" in request.headers.get("content-type", "").partition(";")[0]:
-        async with request.form(max_files=0, max_fields=MAX_TEXTS + 10) as form:
-            texts = form.getlist("q")
-            return {**form, "q": texts} if len(texts) > 1 else dict(form)
-    try:
-        fields = json.loads(await request.body())
-    except (ValueError, RecursionError):
-        fields = None
+async def read_fields(
+    request: Request, api_key: str | None, most_bytes: int = MAX_BODY_BYTES
+) -> Fields:
+    """From the query string and the body, which is JSON or a form."""
+    request, kind = _bounded(request, most_bytes), request.headers.get("content-type", "").lower()
+    pairs: list[tuple[str, Any]] = request.query_params.multi_items()
+    fields: Any = {}
+    if kind.startswith("multipart/"):
+        async with request.form(max_files=1, max_fields=MAX_TEXTS + 10) as form:
+            for name, value in form.multi_items():
+                pairs.append(
+                    (
+                        name,
+                        value if isinstance(value, str) else (value.filename, await value.read()),
+                    )
+                )
+    elif body := await request.body():
+        try:
+            if "form" in kind:  # not by starlette, which reads unescaped bytes as Latin-1
+                pairs += parse_qsl(
+                    body.decode(), True, errors="strict", max_num_fields=MAX_TEXTS + 10
+                )
+            else:
+                fields = json.loads(body)
+        except (ValueError, RecursionError):
+            fields = None
     if not isinstance(fields, dict):
-        raise HTTPException(400, "The body must be a JSON object or a form.")
-    return fields
-
-
-def check_key(fields: Fields, api_key: str | None) -> None:
+        raise HTTPException(400, "The body must be a JSON object or a form, in UTF-8.")
+    several = [value for name, value in pairs if name in ("q", "q[]")]
+    fields = dict(pairs) | ({"q": several} if len(several) > 1 else {}) | fields
     given = str(fields.get("api_key") or "").encode(errors="replace")
     if api_key and not compare_digest(given, api_key.encode()):
         raise HTTPException(403, "Invalid API key." if given else "Send this server's api_key.")
+    return dict(fields)
 
 
-def check_request(fields: Fields, source: str, target: str) -> list[str]:
-    """Returns the texts."""
-    texts = [fields["q"]] if isinstance(fields.get("q"), str) else fields.get("q")
-    if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+def texts(fields: Fields) -> list[str]:
+    found = [fields["q"]] if isinstance(fields.get("q"), str) else fields.get("q")
+    if not isinstance(found, list) or not all(isinstance(text, str) for text in found):
         raise HTTPException(400, "q must be a string or a list of strings.")
-    if len(texts) > MAX_TEXTS or sum(map(len, texts)) > MAX_CHARACTERS:
+    if len(found) > MAX_TEXTS or sum(map(len, found)) > MAX_CHARACTERS:
         raise HTTPException(
             413, f"A request may have {MAX_TEXTS:,} texts and {MAX_CHARACTERS:,} characters."
         )
+    return found
+
+
+def upload(fields: Fields) -> tuple[str, bytes]:
+    if not isinstance(file := fields.get("file"), tuple):
+        raise HTTPException(400, "Send a multipart form with a file called `file`.")
+    return PureWindowsPath(file[0] or "").name[-200:], file[1]
+
+
+def check_languages(fields: Fields, source: str, target: str) -> None:
     for name, served in (("source", source), ("target", target)):
         asked = fields.get(name)
         known = isinstance(asked, str) and languages.matches(asked[:40], served)
@@ -55,22 +83,31 @@ def check_request(fields: Fields, source: str, target: str) -> list[str]:
             raise HTTPException(
                 400, f"{name} must be {served}: this server has {source} to {target}."
             )
-    if fields.get("format") not in (None, "", "text"):
-        raise HTTPException(400, "format must be text. Tags within a text are kept.")
-    return texts
 
 
-def _bounded(request: Request) -> Request:
+def is_html(fields: Fields) -> bool:
+    if fields.get("format") not in (None, "", "text", "html"):
+        raise HTTPException(400, "format must be text or html.")
+    return fields.get("format") == "html"
+
+
+def alternatives(fields: Fields) -> int:
+    if not (asked := str(fields.get("alternatives") or 0)[:9]).isdecimal():
+        raise HTTPException(400, "alternatives must be a whole number.")
+    return min(int(asked), MAX_ALTERNATIVES)
+
+
+def _bounded(request: Request, most_bytes: int) -> Request:
     """Counts as it reads, since a chunked body declares no length."""
-    too_large = HTTPException(413, f"A request's body may have {MAX_BODY_BYTES:,} bytes.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+    too_large = HTTPException(413, f"A request's body may have {most_bytes:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > most_bytes:
         raise too_large
     received = 0
 
     async def receive() -> Message:
         nonlocal received
         message = await request.receive()
-        if (received := received + len(message.get("body", b""))) > MAX_BODY_BYTES:
+        if (received := received + len(message.get("body", b""))) > most_bytes:
             raise too_large
         return message
 

@@ -7,12 +7,17 @@ import uvicorn
 
 from pipeline.errors import UserError
 from pipeline.serving.app import create_app
+from pipeline.serving.service import Service
 from pipeline.translation.translator import Translator
 
 log = logging.getLogger(__name__)
 
+GRACE_SECONDS = 5  # for requests under way, once it is told to stop
 
-def serve_forever(translator: Translator, host: str, port: int, api_key: str | None) -> None:
+
+def serve_forever(
+    translator: Translator, host: str, port: int, api_key: str | None, origins: list[str]
+) -> None:
     if api_key == "":
         raise UserError("The API key is empty. Give one, or leave --api-key out.")
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
@@ -22,7 +27,13 @@ def serve_forever(translator: Translator, host: str, port: int, api_key: str | N
         raise UserError(f"Cannot listen on {shown}:{port}: {error.strerror}. Try --port.") from None
     if not api_key and host not in ("127.0.0.1", "::1", "localhost"):
         log.warning("Anyone who can reach this port can use the model. Consider --api-key.")
-    logging.getLogger("pipeline.translation").setLevel(logging.ERROR)  # would log clients' text
-    config = uvicorn.Config(create_app(translator, api_key), log_level="warning", access_log=False)
+    service, origins = (
+        Service(translator._model, translator._beam),
+        [o.rstrip("/") for o in origins],
+    )
+    app = create_app(service, translator.source, translator.target, api_key, origins)
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, timeout_graceful_shutdown=GRACE_SECONDS
+    )
     print(f"http://{shown}:{port}", flush=True)
     uvicorn.Server(config).run([listener])

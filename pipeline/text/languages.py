@@ -6,21 +6,35 @@ from functools import lru_cache
 from pathlib import Path
 
 import langcodes
+import regex
 
 from pipeline.errors import UserError
 
 _TAG = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{2,8})*", re.IGNORECASE)
-_ROLES = dict.fromkeys(["source", "src", "source text", "term", "source term"], 0)
-_ROLES |= dict.fromkeys(["target", "tgt", "trg", "target text", "translation", "target term"], 1)
+_ROLES = dict.fromkeys(["source", "src", "original"], 0)
+_ROLES |= dict.fromkeys(["target", "tgt", "trg", "translation", "translated"], 1)
+_FILLERS = {"text", "term", "string", "sentence", "segment"}
+# gettext's way to name a script: sr@latin.
+_MODIFIERS = {"latin": "Latn", "cyrillic": "Cyrl", "devanagari": "Deva", "arabic": "Arab"}
+# ISO 15924 codes that Unicode knows as several scripts, or by another name.
+_UNICODE_SCRIPTS = {
+    "Hans": ["Hani"],
+    "Hant": ["Hani"],
+    "Jpan": ["Hani", "Hira", "Kana"],
+    "Kore": ["Hang", "Hani"],
+    "Aran": ["Arab"],
+}
 _WITHOUT_SPACES = {"Hans", "Hant", "Hani", "Jpan", "Thai", "Laoo", "Khmr", "Mymr", "Tibt"}
 
 
 @lru_cache(1024)
 def parse(tag: str) -> langcodes.Language | None:
+    tag, _, modifier = tag.partition("@")
     if not _TAG.fullmatch(tag):
         return None
     try:
-        return langcodes.Language.get(tag)
+        language, script = langcodes.Language.get(tag), _MODIFIERS.get(modifier.lower())
+        return language.update_dict({"script": script}) if script else language
     except ValueError:
         return None
 
@@ -35,12 +49,18 @@ def require(tag: str) -> langcodes.Language:
 def matches(found: str, wanted: str) -> bool:
     """Whether text tagged `found` can serve as `wanted`: neither says what the other denies."""
     have, want = parse(found), require(wanted)
-    if have is None or have.prefer_macrolanguage().language != want.prefer_macrolanguage().language:
+    if have is None or _family(have) != _family(want):
         return False
     if have.territory and want.territory and have.territory != want.territory:
         return False
     both_specific = (have.script or have.territory) and (want.script or want.territory)
     return not both_specific or script(found) == script(wanted)
+
+
+def _family(language: langcodes.Language) -> str | None:
+    """Text tagged `no` is Bokmål in practice."""
+    code = language.prefer_macrolanguage().language
+    return "nb" if code == "no" else code
 
 
 def tag_of_label(label: str, source: str, target: str) -> str | None:
@@ -54,20 +74,36 @@ def tag_of_label(label: str, source: str, target: str) -> str | None:
     return tag if (language := parse(tag)) and language.is_valid() else None
 
 
-def _tag_of_name(name: str, source: str, target: str) -> str | None:
-    """By a role, or by a language's name in English or in either language."""
+def _tag_of_name(label: str, source: str, target: str) -> str | None:
+    """By a language's name, in English or in either language, or else by a role."""
     from language_data import names  # its tries; its table of every name takes 300 MB
     from language_data.util import data_filename
 
-    if name.casefold() in _ROLES:
-        return (source, target)[_ROLES[name.casefold()]]
+    words = [word for word in re.split(r"[\s_]+", label.casefold()) if word]
+    name = " ".join(word for word in words if word not in _ROLES and word not in _FILLERS)
+    if not name:
+        roles = [_ROLES[word] for word in words if word in _ROLES] or [0] * (words == ["term"])
+        return (source, target)[roles[0]] if roles else None
     wanted = {require(tag).language: tag for tag in (source, target)}
+    if len(words) > 1 and name in wanted:  # text_en
+        return name
     for told_in in ("en", *wanted):
         if (path := Path(data_filename(f"trie/{told_in}/name_to_language.marisa"))).exists():
             for code in names.load_trie(str(path)).get(names.normalize_name(name), []):
-                if (language := parse(code.decode())) and language.language in wanted:
-                    return wanted[language.language]
+                # Of other languages only the major ones, since many words name some small one.
+                if (found := parse(code.decode())) and (found.language in wanted or len(code) == 2):
+                    return wanted.get(found.language, code.decode())
     return None
+
+
+def name(tag: str) -> str:
+    """In English."""
+    from babel import Locale, UnknownLocaleError
+
+    try:
+        return Locale.parse(str(require(tag)), sep="-").english_name or tag
+    except (UnknownLocaleError, ValueError):
+        return require(tag).display_name()
 
 
 def choose(found: Iterable[str], wanted: str, where: str) -> list[str]:
@@ -86,6 +122,16 @@ def choose(found: Iterable[str], wanted: str, where: str) -> list[str]:
 def script(tag: str) -> str:
     """The ISO 15924 code of the script that the tag names, or that the language mostly uses."""
     return require(tag).maximize().script or "Latn"
+
+
+def letters(tag: str) -> str:
+    """Its script, for the brackets of a `regex` pattern. Empty if Unicode does not know it."""
+    code = script(tag)
+    classes = "".join(rf"\p{{scx={name}}}" for name in _UNICODE_SCRIPTS.get(code, [code]))
+    try:
+        return str(regex.compile(classes).pattern)
+    except regex.error:
+        return ""
 
 
 def uses_spaces(tag: str) -> bool:

@@ -4,17 +4,20 @@ import lzma
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from xopen import xopen
 
 from pipeline.errors import UserError
+from pipeline.storage import atomic_file
 
 MAX_LINE_CHARACTERS = 1_000_000
+MAX_DOCUMENT_MB = 200
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _BREAKS = re.compile("[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
 
 
@@ -35,6 +38,22 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
         raise UserError(f"{path} does not exist.") from None
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise UserError(f"Cannot read {path}: {error}") from None
+
+
+def read_whole(path: Path) -> bytes:
+    with open_bytes(path) as file:
+        if len(content := file.read(MAX_DOCUMENT_MB * 10**6 + 1)) > MAX_DOCUMENT_MB * 10**6:
+            raise UserError(f"{path} is over {MAX_DOCUMENT_MB} MB. Split it.")
+        return content
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """An `atomic_file`, compressed if its name says so."""
+    packing = {".gz": "gz", ".bz2": "bz2", ".xz": "xz"}.get(path.suffix.lower())
+    pack: Any = partial(xopen, mode="wb", threads=0, format=packing) if packing else nullcontext
+    with atomic_file(path) as file, pack(file) as packed:
+        yield packed
 
 
 def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
@@ -61,7 +80,7 @@ def decode_lines(file: IO[bytes], name: str, encoding: str = "utf-8") -> Iterato
         "data.encoding in params.yaml or --encoding, such as cp1252 or utf-16."
     )
     try:
-        text = TextIOWrapper(file, encoding, newline="\n")
+        text = TextIOWrapper(file, encoding, "surrogateescape", newline="\n")
     except LookupError:
         raise UserError(f"Unknown encoding {encoding!r}. Try utf-8, utf-16 or cp1252.") from None
     try:
@@ -76,6 +95,8 @@ def decode_lines(file: IO[bytes], name: str, encoding: str = "utf-8") -> Iterato
                 )
             if "\0" in line:
                 raise UserError(f"Line {number} holds a NUL character, so {wrong_encoding}")
+            if not line.isascii() and _UNDECODED.search(line):
+                raise UserError(f"Line {number} of {wrong_encoding}")
             yield line
     except UnicodeError:
         raise wrong_encoding from None

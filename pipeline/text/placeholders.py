@@ -1,34 +1,127 @@
-"""Spans that a translation must carry over unchanged."""
+"""Codes that are written as text: placeholders, tags, addresses, emoji. And numbers."""
 
 import re
-from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
 
-_PLACEHOLDER = re.compile(
-    r"""(
-        (?:https?://|ftp://|www\.)[!#-;=?-~]*[\w/#=&%~+-]
-      | [\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}
-      | %(?:\d{1,2}\$|\(\w{1,64}\))?[-+\#0]?\d{0,3}(?:\.\d{1,3})?(?:l{1,2}|h)?[sdifuxXcg@]
-      | %\d\b
-      | \{\{[^{}]{0,80}\}\}
-      | [$%]?\{[^{}\s]{0,80}\}
-      | </?[A-Za-z][\w:-]{0,40}(?:\s[^<>]{0,300})?/?>
-    )""",
-    re.VERBOSE | re.ASCII,
+import regex
+
+from pipeline.errors import UserError
+from pipeline.text.segment import CLOSES, CODE, OPENS, Code, Kind, Segment, closes, number_of, opens
+
+_PLACEHOLDERS = r"""
+    (?:https?://|ftp://|mailto:|www\.)[!#-;=?-~]*[\w/\#=&%~+-]
+  | (?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}
+  | (?<!\d)%[A-Z][A-Z_\d]{2,}(?:%|\b)(?<!%L\d\d) | %\#@\w+@
+  | %L?\d{1,2}\b(?![$.]\d?[-+\#*.\d]*[a-zA-Z@])
+  | (?<!\d)%(?:\d{1,2}\$|\(\w{1,64}\))?[-+\#0',]?(?:\d{1,3}|\*)?(?:\.(?:\d{1,3}|\*))?
+      (?:t[a-zA-Z]|(?:hh?|ll?|[zjtL])?[sdiufFeEgGxXocpSrnab@])(?:%%)?
+  | %% | \{\{[^{}]{0,80}\}\}\}? | \{%[^{}]{0,80}%\}
+  | [$%\#]?\{[^{}\s]{0,80}\}
+  | \{\s*\w+\s*,\s*(?:number|date|time|spellout|ordinal|duration)\b[^{}]*\}
+  | \$t?\([^()]{1,80}\) | (?<!\w)\$[A-Za-z_]\w*\$? | \[X\d+X\]
+  | &(?:[A-Za-z]\w{1,30}|\#\d{1,7}|\#x[\da-fA-F]{1,6}); | [\0-\x08\x0e-\x1b\x7f]+
+"""
+_TAG = r"<(?P<closing>/)?(?P<name>[A-Za-z][\w:.-]{0,40}|\d{1,3})(?:\s[^<>]{0,300}?)?(?P<empty>/)?>"
+_EMOJI = (
+    r"(?:[\#*\d]\ufe0f?\u20e3|[\p{Extended_Pictographic}\p{Regional_Indicator}]"
+    r"[\p{Emoji_Modifier}\ufe0e\ufe0f\u200d\U000e0020-\U000e007f]*)+"
 )
+_MAY_HAVE_CODES = re.compile(r"[%${<&@\[\0-\x1b\x7f]|://|www\.|[^\0-\xa8\xaf-\u1fff\u2010-\u2027]")
+# A program fills these in by their order, so a translation must keep it.
+UNNUMBERED = re.compile(r"%[^$(%A-Z]*[a-zA-Z@](%%)?(?<!%n)|\{(:[^{}]*)?\}")
+NUMBER = re.compile(r"[0-9]+([-/])[0-9]+\1[0-9]+|[0-9]+(?:[.,:][0-9]+)*(?:\.x\b)?")
+_RESPELLABLE = re.compile(r"\d+[.,]\d+|\d{1,3}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 
 
-def split_placeholders(text: str) -> list[str]:
-    """Text at the even places, placeholders at the odd ones."""
-    return _PLACEHOLDER.split(text)
+class Placeholders:
+    def __init__(self, own_patterns: Iterable[str] = ()) -> None:
+        self._own = [*map(compile_pattern, own_patterns)]
+        known = f"(?P<known>[{OPENS}{CLOSES}])|(?P<mark>{_EMOJI})|(?a:{_TAG}|(?x:{_PLACEHOLDERS}))"
+        self._pattern = regex.compile(known)
+
+    def find(self, text: str) -> list[tuple[int, int]]:
+        return [match.span() for match in self._pattern.finditer(text)]
+
+    def recognise(self, segment: Segment) -> Segment:
+        """A copy with a code for each, whose `start` and `end` are the text that it replaced."""
+        text = segment.text
+        if not (self._own or _MAY_HAVE_CODES.search(text)):
+            return segment
+        segment = replace(segment, codes=list(segment.codes))
+
+        def code(found: str, kind: Kind = Kind.PLACEHOLDER) -> str:
+            return segment.add(Code(kind, [found])) if found and not CODE.search(found) else found
+
+        for pattern in self._own:
+            text = pattern.sub(lambda match: code(match[0]), text)
+        parts, stack, last = list[str](), list[tuple[str, int]](), 0
+        for match in self._pattern.finditer(text):
+            parts.append(text[last : match.start()])
+            last, found, name = match.end(), match[0], match["name"] or ""
+            if match["known"]:
+                while closes(found) and stack and stack.pop()[0]:  # no tag may cross this one
+                    pass
+                stack += [("", 0)] * opens(found)
+                parts.append(found)
+            elif CODE.search(found):
+                parts.append(found)
+            elif match["closing"] and (place := _partner(stack, name)) is not None:
+                opening = segment.code(parts[place]).start
+                parts[place], closer = segment.add_tag(opening, [found])
+                parts.append(closer)
+            else:
+                if name and not (match["closing"] or match["empty"]):
+                    stack.append((name, len(parts)))
+                kind = Kind.BREAK if name.lower() == "br" else Kind.PLACEHOLDER
+                parts.append(code(found, Kind.MARK if match["mark"] else kind))
+        return segment.with_text("".join(parts) + text[last:])
 
 
-def same_placeholders(source: str, translation: str) -> bool:
-    return Counter(_PLACEHOLDER.findall(source)) == Counter(_PLACEHOLDER.findall(translation))
+def _partner(stack: list[tuple[str, int]], name: str) -> int | None:
+    for depth in reversed(range(len(stack))):
+        found, place = stack[depth]
+        if found == name:
+            del stack[depth:]
+            return place
+        if not found:
+            break
+    return None
 
 
-def has_words(text: str) -> bool:
-    return any(map(str.isalnum, _PLACEHOLDER.sub("", text)))
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise UserError(f"The placeholder {pattern!r} is no regular expression: {error}.") from None
 
 
-def placeholder_spans(text: str) -> list[tuple[int, int]]:
-    return [match.span() for match in _PLACEHOLDER.finditer(text)]
+def spelled_out(text: str, recognised: Segment, own_codes: int) -> str:
+    """The text with each code that `recognise` added written as it was."""
+
+    def spell(match: re.Match[str]) -> str:
+        if number_of(match[0]) < own_codes:
+            return match[0]
+        return recognised.with_text(match[0]).write()
+
+    return CODE.sub(spell, text)
+
+
+def respell(number: str) -> str:
+    """With the other decimal sign: 1,5 for 1.5."""
+    swapped = number.translate(str.maketrans(".,", ",."))
+    return swapped if _RESPELLABLE.fullmatch(number) else number
+
+
+def lost_numbers(source: str, translation: str) -> list[str]:
+    """Those of the source that the translation has in neither spelling."""
+    found, lost = [match[0] for match in NUMBER.finditer(translation)], []
+    for number in (match[0] for match in NUMBER.finditer(source)):
+        if spelling := next((n for n in (number, respell(number)) if n in found), None):
+            found.remove(spelling)
+        else:
+            lost.append(number)
+    return lost
+
+
+STANDARD = Placeholders()

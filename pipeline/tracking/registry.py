@@ -14,7 +14,16 @@ if TYPE_CHECKING:
 CHAMPION = "champion"
 REGISTERED_FILE = "registered.txt"  # beside a journal: what became of its export
 # The model carries our code with it, so it loads wherever these are installed.
-REQUIREMENTS = ("mlflow", "ctranslate2", "sentencepiece", "langcodes", "numpy", "regex", "xopen")
+REQUIREMENTS = (
+    "mlflow",
+    "babel",
+    "ctranslate2",
+    "sentencepiece",
+    "langcodes",
+    "numpy",
+    "regex",
+    "xopen",
+)
 
 
 def model_name(experiment: str) -> str:

@@ -3,11 +3,13 @@
 import logging
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from sacrebleu.metrics.bleu import BLEUScore
 
+from pipeline.annotations import inline
 from pipeline.corpus.prepared import HeldOut
 from pipeline.decoding.length import choose_exponent
 from pipeline.decoding.torch_engine import TorchEngine
@@ -45,7 +47,12 @@ class Validation:
         self._translation = TextTranslation(engine, tokenizer, info)
         own = text[team.rank :: team.size]
         self._sources, self._references = own.sources, text.references
+        sides: tuple[list[list[int]], ...]
         sides = tokenizer.encode(own.sources), tokenizer.encode(own.references[0], side="target")
+        if inline.NAME in info.annotations:
+            show = partial(inline.Inline(tokenizer).show_pair, first=0)
+            shown = list(map(show, own.sources, own.references[0]))
+            sides = tuple(tokenizer.encode_marked([pair[n] for pair in shown]) for n in (0, 1))
         limit, end = info.config.max_positions - 1, [tokenizer.end_id]
         pairs = [(s[:limit] + end, t[:limit] + end) for s, t in zip(*sides, strict=True)]
         self._pairs = sorted(pairs, key=lambda pair: -max(map(len, pair)))

@@ -2,10 +2,12 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from pipeline.annotations.glossary import Glossary
 from pipeline.errors import UserError
+from pipeline.text.segment import CODE, Segment
 from pipeline.translation.loading import open_model
 
 log = logging.getLogger(__name__)
@@ -27,14 +29,14 @@ class Translator:
         beam: int = 5,
         threads: int | None = None,
         glossary: str | os.PathLike[str] | None = None,
+        placeholders: Iterable[str] = (),
     ) -> None:
         check_beam(beam)
         self._beam = beam
         self._model = open_model(Path(model), device, threads)
         self.source, self.target = self._model.info.source, self._model.info.target
+        self._model.protect([placeholders] if isinstance(placeholders, str) else placeholders)
         if glossary is not None:
-            from pipeline.annotations.glossary import Glossary  # brings the readers of every format
-
             self._model.follow(Glossary.read(Path(glossary), self.source, self.target))
 
     def translate(self, texts: Iterable[str]) -> list[str]:
@@ -45,15 +47,20 @@ class Translator:
         """Like `translate`, in bounded memory: `texts` is read a chunk at a time."""
         if isinstance(texts, str):
             raise TypeError("Pass a list of texts, such as [text], not one string.")
-        glossary = self._model.glossary
         for chunk in chunks(texts):
-            translations = self._model.translate(chunk, self._beam)
-            for text, translation in zip(chunk, translations, strict=True):
-                if translation.patched:
-                    log.warning("Check the wording around the placeholders of %.200r", text)
-                if glossary and (missing := glossary.missing(text, translation.text)):
-                    log.warning("The translation of %.200r lacks %s", text, ", ".join(missing))
-                yield translation.text
+            yield from map(Segment.write, self._translate_segments([*map(Segment.plain, chunk)]))
+
+    def _translate_segments(self, segments: Sequence[Segment]) -> list[Segment]:
+        """For the formats. Logs each translation that wants a look."""
+        translations = []
+        for first in range(0, len(segments), CHUNK_TEXTS):
+            translations += self._model.translate(segments[first : first + CHUNK_TEXTS], self._beam)
+        for source, translation in zip(segments, translations, strict=True):
+            if translation.flags:
+                what = " and ".join(f"{flag}s" for flag in translation.flags)
+                where = f" ({source.context})" * bool(source.context)
+                log.warning("Check the %s of %.200r%s", what, CODE.sub("", source.text), where)
+        return [translation.segment for translation in translations]
 
 
 def check_beam(beam: int) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pipeline.storage import read_manifest, write_manifest
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SIDES = ("source", "target")
 
 Ids = NDArray[np.int64]
@@ -27,6 +27,7 @@ class Dataset:
         self.parts: list[tuple[int, float]] = [tuple(part) for part in manifest["parts"]]
         self.longest: dict[str, int] = manifest["longest"]
         self.tokens: dict[str, int] = manifest["tokens"]
+        self.annotations: list[str] = manifest.get("annotations", [])  # version 1 had none
         self.piece_counts: Ids = np.fromfile(folder / "target.counts", "<i8")
 
     def __len__(self) -> int:
@@ -54,6 +55,7 @@ def write_dataset(
     parts: Iterable[tuple[Iterable[Sequence[EncodedPair]], float]],
     vocab_size: int,
     end_id: int,
+    annotations: Sequence[str] = (),
 ) -> Dataset:
     """Each part is a stream of chunks of pairs, and a weight."""
     id_type = "<u2" if vocab_size <= 1 << 16 else "<u4"
@@ -82,5 +84,5 @@ def write_dataset(
             sizes.append((pairs, weight))
     counts.tofile(folder / "target.counts")
     manifest = {"id_type": id_type, "parts": sizes, "tokens": tokens, "longest": longest}
-    write_manifest(folder / "dataset.json", FORMAT_VERSION, manifest)
+    write_manifest(folder / "dataset.json", FORMAT_VERSION, manifest | {"annotations": annotations})
     return Dataset(folder)

@@ -5,7 +5,9 @@ import json
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,16 +19,29 @@ TOKENIZER_FILE = "tokenizer.model"
 MARIAN_FILES = ("source.spm", "target.spm", "vocab.json")
 SPACE_MARK = "\u2581"
 MARKERS = 8
+# Control characters, which a model is never shown, and the other bytes that UTF-8 never holds.
+_UNUSED_BYTES = [*range(9), *range(11, 32), 0x7F, 0xC0, 0xC1, 0xF5, 0xF6, 0xF7]
 
 Side = Literal["source", "target"]
+
+
+Marked = list[str | int]  # stretches of text, each with the space before it, and markers
 
 
 class Markers(NamedTuple):
     """Ids that text has no use for, so that any model can learn a meaning for them."""
 
     back_translated: int
-    term_end: int
+    term_end: int  # of a slot too
     terms: list[int]  # one for each term in a sentence
+    glued: int = -1  # no space precedes the slot that follows
+    respelt: int = -1  # the number before takes the other decimal sign
+    slots: Sequence[int] = ()
+    tags: Sequence[tuple[int, int]] = ()
+
+    @property
+    def inline(self) -> list[int]:
+        return [self.glued, self.respelt, *self.slots, *chain(*self.tags)]
 
 
 def choose_vocab_size(characters: int, alphabet: int) -> int:
@@ -100,6 +115,28 @@ class Tokenizer(ABC):
         """What a source holds in place of a term. The target then holds just the marker."""
         return [marker, *translation, self.markers.term_end]
 
+    def encode_marked(self, lines: Sequence[Marked], threads: int = 1) -> list[list[int]]:
+        """A marker never lands inside a piece, since the text on each side is encoded by itself."""
+        stretches = [part for line in lines for part in line if isinstance(part, str) and part]
+        found = iter(self._encode_stretches(stretches, threads))
+        return [
+            [*chain(*([p] if isinstance(p, int) else next(found) for p in line if p != ""))]
+            for line in lines
+        ]
+
+    def decode_marked(self, ids: Sequence[int], markers: Container[int]) -> Iterator[str | int]:
+        for is_marker, group in groupby(ids, markers.__contains__):
+            run = list(group)
+            # After a word, since decoding drops a space at the start.
+            yield from run if is_marker else [self.decode([*self._word, *run])[1:]]
+
+    @cached_property
+    def _word(self) -> list[int]:
+        return self.encode(["a"], side="target")[0]
+
+    @abstractmethod
+    def _encode_stretches(self, stretches: list[str], threads: int) -> list[list[int]]: ...
+
     @abstractmethod
     def encode(
         self, lines: Sequence[str], threads: int = 1, side: Side = "source"
@@ -121,7 +158,13 @@ class JointTokenizer(Tokenizer):
         self.end_id = processor.eos_id()
         # UTF-8 never holds these bytes.
         spare = processor.piece_to_id([f"<0x{byte:02X}>" for byte in range(256)[-MARKERS:]])
-        self.markers = Markers(spare[0], spare[1], spare[2:])
+        more = processor.piece_to_id([f"<0x{byte:02X}>" for byte in _UNUSED_BYTES])
+        tags = list(zip(more[16::2], more[17::2], strict=True))
+        self.markers = Markers(spare[0], spare[1], spare[2:], more[0], more[1], more[2:16], tags)
+
+    def _encode_stretches(self, stretches: list[str], threads: int) -> list[list[int]]:
+        # No piece holds a newline, so one parts the text from the space that is put in front.
+        return [ids[2:] for ids in self.encode([f"\n{text}" for text in stretches], threads)]
 
     def encode(
         self, lines: Sequence[str], threads: int = 1, side: Side = "source"
@@ -174,6 +217,11 @@ class MarianTokenizer(Tokenizer):
     ) -> list[list[int]]:
         split = self._processors[side].encode(list(lines), out_type=str, num_threads=threads)
         return [[self._ids.get(piece, self.unknown_id) for piece in pieces] for pieces in split]
+
+    def _encode_stretches(self, stretches: list[str], threads: int) -> list[list[int]]:
+        space, found = [self._ids.get(SPACE_MARK)], self.encode(stretches, threads)
+        pairs = zip(stretches, found, strict=True)
+        return [ids[1:] if ids[:1] == space and text[0] != " " else ids for text, ids in pairs]
 
     def decode(self, ids: Sequence[int]) -> str:
         text = self._processors["target"].decode_pieces([self.pieces[index] for index in ids])

@@ -2,6 +2,7 @@ import pytest
 
 from pipeline import Translator, UserError
 from pipeline.annotations.glossary import Glossary
+from pipeline.annotations.inline import Inline, Slot
 from pipeline.vocabulary.tokenizer import Tokenizer
 from tests.support.corpora import write
 
@@ -43,22 +44,20 @@ def test_a_faulty_glossary_is_refused(tmp_path, content, cause):
         read(tmp_path, content)
 
 
-def test_hints_follow_their_terms_as_far_as_there_is_room(finished, tmp_path):
-    tokenizer, text = Tokenizer.load(finished / "artifacts/model"), "The dog sees the cat."
-    glossary, (ids,) = read(tmp_path, "dog\tKönig\ncat\tTante\n"), tokenizer.encode([text])
-    hinted = glossary.hint(text, ids, tokenizer, 99)
-    assert tokenizer.decode(hinted.ids).replace("\ufffd", "|") == "The| König| sees the| Tante|."
-    assert hinted.terms == dict(zip(tokenizer.markers.terms, ["König", "Tante"], strict=False))
-    assert glossary.hint(text, ids, tokenizer, len(ids) + 1) == (ids, {})
+def test_a_hint_touches_only_its_term():
+    tokenizer = Tokenizer.train(["我的狗很大", "my dog"] * 9, 400)
+    assert "我的狗很大" in "".join(tokenizer.pieces)
+    shown = Inline(tokenizer).show("我的狗很大", [Slot(2, 3, "dog", "dog", False, is_term=True)])
+    (ids,) = tokenizer.encode_marked([shown.parts])
+    assert tokenizer.decode(ids).replace("\ufffd", "|") == "我的| dog|很大"
 
 
-def test_terms_are_filled_in_with_the_right_spaces_and_capitals(finished, tmp_path):
-    tokenizer = Tokenizer.load(finished / "artifacts/model")
+def test_terms_are_filled_in_with_the_right_spaces(finished):
+    inline = Inline(tokenizer := Tokenizer.load(finished / "artifacts/model"))
+    slots = [Slot(n, n + 1, term, term, False, True) for n, term in ((0, "ökö"), (2, "C++"))]
     first, second = tokenizer.markers.terms[:2]
-    middle, end = tokenizer.encode(["sieht (", ")"])
-    ids = [first, *middle, second, first, end[-1]]
-    filled = read(tmp_path, "a\tb\n").fill_in(ids, {first: "ökö", second: "C++"}, tokenizer, "A")
-    assert filled.strip() == "Ökö sieht (C++ ökö)"
+    (ids,) = tokenizer.encode_marked([[first, " sieht (", second, first, ")"]])
+    assert inline.read(ids, inline.show("a b", slots)) == "ökö sieht (C++ ökö)"
 
 
 def test_a_model_trained_without_hints_refuses_a_glossary(finished, tmp_path):

@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 import subprocess
@@ -50,6 +51,23 @@ def test_translate_fills_a_catalog_in_place(finished, tmp_path):
     assert translation.startswith('msgstr " D') and translation.endswith('%s.\\n"')
 
 
+def test_a_folder_is_translated_file_by_file_and_a_bad_one_stops_no_other(finished, tmp_path):
+    for name, content in {"a.json": "{", "b/c.md": "# The dog\n", "d.png": "x"}.items():
+        write(tmp_path / "in" / name, content)
+    printed = finished.nmtflow("translate", tmp_path / "in", "--output", tmp_path / "out", status=2)
+    assert "a.json is not valid JSON" in printed.stderr and "1 of 2 files" in printed.stderr
+    assert [path.name for path in (tmp_path / "out").rglob("*.*")] == ["c.md"]
+    assert (tmp_path / "out/b/c.md").read_text().startswith("# D")
+
+
+def test_lines_of_html_and_an_output_that_is_compressed_and_private(finished, tmp_path):
+    (output := write(tmp_path / "out.gz", "")).chmod(0o600)
+    options = "--format=html", "--output", output, "--model", finished / "artifacts/export"
+    nmtflow("translate", *options, input="<code>The dog</code> &lt;\n")
+    assert gzip.decompress(output.read_bytes()) == b"<code>The dog</code> &lt;\n"
+    assert output.stat().st_mode & 0o777 == 0o600
+
+
 def test_corpus_prints_pairs_and_counts(tmp_path):
     path = write(tmp_path / "a.tsv", "de\ten\nJa\tYes\n\tNo\nHund\tDog\n")
     printed = nmtflow("corpus", path, "--source=en", "--target=de")
@@ -83,6 +101,9 @@ def test_doctor():
         ("translate --model {export} --beam 0", "beam must be"),
         ("translate --model {export} gone.txt", "gone.txt does not exist"),
         ("translate --model {export} --output .", "not an ordinary file"),
+        ("translate --model {export} --output gone/a", "gone does not exist"),
+        ("translate --model {export} {export}/../corpus/test.tsv", "cannot keep"),
+        ("translate --model {export} --placeholder (", "no regular expression"),
         ("score one two --target de", "one has 1 lines but two has 2"),
         ("compare one two", "no test set here"),
         ("compare one two --reference one", "both --reference and --target"),

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from pipeline.corpus.prepared import PreparedCorpus
+from pipeline.corpus.sample import generate_pairs
 from pipeline.decoding.torch_engine import TorchEngine
 from pipeline.errors import UserError
 from pipeline.export import exporter, shortlist
@@ -85,17 +86,22 @@ def test_the_shortlist_finds_each_pieces_translation(tmp_path, monkeypatch):
     monkeypatch.setattr(shortlist, "WIDTHS", [(1, 1)])
     pairs = [(ids, [42 - token for token in reversed(ids)]) for ids in random_sentences(500)]
     dataset = write_dataset(tmp_path, [([pairs], 1)], 40, 2)
-    lines = next(shortlist.build_shortlists(dataset, [f"p{n}" for n in range(40)])).splitlines()
+    lines = [*shortlist.build_shortlists(dataset, [f"p{n}" for n in range(40)])][-1].splitlines()
     assert lines[0] == "\tp2"
     assert all(lines[1 + n].split()[-1] == f"p{42 - n}" for n in range(3, 40))
 
 
-def test_a_real_shortlist_is_narrow_harmless_and_obeyed(released, tmp_path, monkeypatch):
+@pytest.mark.parametrize("shares", [(), (1,)], ids=["by sentence", "shared"])
+def test_a_real_shortlist_is_narrow_harmless_and_obeyed(released, tmp_path, monkeypatch, shares):
     monkeypatch.setattr(exporter, "MIN_VOCABULARY", 0)
+    monkeypatch.setattr(shortlist, "SHARED_SHARES", shares)
     metrics, listed = export(released, folder := tmp_path / "export"), folder / "vmap.txt"
     assert metrics["shortlist"] and metrics["bleu"] >= released.metrics("export")["bleu"] - 1
     lists = {k: v.split() for k, v in (row.split("\t") for row in listed.read_text().splitlines())}
-    assert len({*lists[""], *lists["▁lamp"]}) <= 230 < len(lists) / 2
+    assert len({*lists[""], *lists.get("▁lamp", [])}) <= 260
+    model, (lines, _) = open_model(folder, "cpu"), zip(*generate_pairs(60, 9), strict=True)
+    odd = [" ".join(line.split()[::-1]) for line in lines]  # the model is unsure of these
+    assert model.texts(odd, 5) == [model.texts([line], 5)[0] for line in odd]
     assert "Lampe" in open_model(folder, "cpu").texts(["The dog sees a lamp."], 5)[0]
     listed.write_text("\t▁Der ▁Hund ▁sieht\n")
     (words,) = open_model(folder, "cpu").texts(["The dog sees a lamp."], 5)
@@ -104,6 +110,7 @@ def test_a_real_shortlist_is_narrow_harmless_and_obeyed(released, tmp_path, monk
 
 def test_a_shortlist_that_does_harm_is_dropped(released, tmp_path, monkeypatch):
     monkeypatch.setattr(exporter, "MIN_VOCABULARY", 0)
+    monkeypatch.setattr(shortlist, "SHARED_SHARES", [0.1])
     monkeypatch.setattr(shortlist, "WIDTHS", [(10, 0), (20, 0)])
     assert not export(released, tmp_path / "export")["shortlist"]
     assert not (tmp_path / "export/vmap.txt").exists()

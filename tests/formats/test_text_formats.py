@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import lzma
+import zipfile
 
 import pytest
 from hypothesis import given, settings
@@ -44,6 +45,9 @@ def test_compressed_files(tmp_path, kind, suffix, module):
         ("a.tsv", "id\tGerman\tEnglish (en-US)\n1\tJa, bitte\tYes, please\n2\tMaß\tGröße\n"),
         ("a.tsv", "Englisch\tDeutsch\nYes, please\tJa, bitte\nGröße\tMaß\n"),
         ("a.tsv", "target\tsource\nJa, bitte\tYes, please\nMaß\tGröße\n"),
+        ("a.tsv", "German text\tEnglish text\nJa, bitte\tYes, please\nMaß\tGröße\n"),
+        ("a.csv", "Key;English text;German text\na;Yes, please;Ja, bitte\nb;Größe;Maß\n"),
+        ("a.tsv", '"Yes,\nplease"\t"Ja,\n\nbitte"\nGröße\tMaß\n'),
         ("a.csv", '"Yes, please","Ja, bitte"\nGröße,Maß\n'),
         ("a.csv", "Yes, please;Ja, bitte\nGröße;Maß\n"),
         ("a.csv", "My list;\n;\nde;en\nJa, bitte;Yes, please\n;\nMaß;Größe\n"),
@@ -77,6 +81,16 @@ def test_another_encoding_must_be_named(tmp_path, encoding):
     assert pairs(path, encoding=encoding) == [("Size", "Größe")]
 
 
+def test_a_sheets_doubled_quotes_are_one(tmp_path):
+    path = write(tmp_path / "a.tsv", '"He said ""no""."\t"Nein", sagte "er"\n')
+    assert pairs(path) == [('He said "no".', '"Nein", sagte "er"')]
+
+
+def test_blank_lines_at_one_files_end_and_no_for_nb(tmp_path):
+    files = write(tmp_path / "a.en", "x\n\n \n"), write(tmp_path / "a.no", "y")
+    assert pairs(*files, target="nb") == [("x", "y")]
+
+
 def test_unequal_files_name_both_counts(tmp_path):
     files = write(tmp_path / "a.en", "x\n" * 100), write(tmp_path / "a.de", "y\n" * 99)
     with pytest.raises(UserError, match=r"a.en has 100 lines but .*a.de has 99"):
@@ -89,6 +103,9 @@ def test_unequal_files_name_both_counts(tmp_path):
         ("a.csv", "Yes, please;Ja\nNo, thanks;Nein\n", "not clear whether"),
         ("a.csv", "en,de\nYes, please,Ja\n", "Line 2 .* more than 2 cells"),
         ("a.csv", 'en,de\n"Stop,Halt\nGo,Los\n', "not valid CSV"),
+        ("a.csv", "English,French\nYes,Oui\n", "no de text. Languages found: en, fr"),
+        ("a.tsv", "a\tb\nc\td\nEnglish\tDeutsch\ne\tf\n", "may be a header or a pair"),
+        ("a.tsv", b"a\tb\nc\t\xf6\n", "Line 2 of .* not utf-8"),
         ("a.tsv", "en\tfr\nYes\tOui\n", "no de text. Languages found: en, fr"),
         ("a.tsv", "en\tde-AT\tde-CH\nYes\tJo\tJa\n", "several kinds of de"),
         ("a.tsv", "id\ttext\tother\n1\tYes\tJa\n2\tNo\tNein\n", "holds numbers"),
@@ -112,6 +129,10 @@ def test_workbooks(tmp_path):
     table = [["My list"], [], [None, "German", "English"], *([None, t, s] for s, t in CLEAN)]
     path = write_xlsx(tmp_path / "a.xlsx", [["Notes", "not a corpus"]], table)
     assert (pairs(path), skipped(path)) == (CLEAN, {"above_header": 1})
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("large.xml", "a" * 30_000_000)
+    with pytest.raises(UserError, match="limit is 100 times"):
+        pairs(path)
     with pytest.raises(UserError, match="several sheets"):
         pairs(write_xlsx(tmp_path / "b.xlsx", CLEAN, CLEAN))
 

@@ -27,6 +27,15 @@ def test_inline_markup_is_left_out(tmp_path):
     assert pairs(write(tmp_path / "a.tmx", tmx({"en": text, "de": "x"}))) == [("A red door.", "x")]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("between", ["&#x1E;", "\x0b", '<ph type="lb">&lt;br/&gt;</ph>'])
+def test_control_characters_and_line_breaks_part_words(tmp_path, between, encoding):
+    units = [{"en": f"one{between}two", "de": "x"}] * 2000
+    assert (
+        pairs(write(tmp_path / "a.tmx", tmx(*units).encode(encoding))) == [("one two", "x")] * 2000
+    )
+
+
 def test_xliff_1_states_and_segments(tmp_path):
     units = [
         "<source>a</source><target>b</target><alt-trans><target>no</target></alt-trans>",
@@ -76,5 +85,7 @@ def test_runaway_entities_and_nesting_are_refused(tmp_path):
     bomb = tmx({"en": "&e9;", "de": "b"}, prologue=f'<!DOCTYPE tmx [<!ENTITY e0 "x">{entities}]>')
     with pytest.raises(UserError, match="not valid XML"):
         pairs(write(tmp_path / "a.tmx", bomb))
+    with pytest.raises(UserError, match="over 500,000 tags"):
+        pairs(write(tmp_path / "a.tmx", "<tmx>" + "<a/>" * 600_000))
     with pytest.raises(UserError, match="more than 256 deep"):
         pairs(write(tmp_path / "a.tmx", tmx({"en": "<hi>" * 300 + "</hi>" * 300, "de": "b"})))

@@ -51,7 +51,7 @@ def test_a_stage_cannot_read_other_settings_or_ask_for_other_paths():
 
 
 def test_a_setting_that_the_graph_does_not_declare_is_refused_until_an_upgrade(project):
-    project.edit("dvc.yaml", "[evaluate, glossary.terms]", "[glossary.terms]")
+    project.edit("dvc.yaml", "[evaluate, translate,", "[translate,")
     refusal = project.nmtflow("run", "--set=evaluate.beam=1", status=2).stderr
     assert "evaluate.beam" in refusal and "nmtflow upgrade" in refusal
     assert load_params(project / "params.yaml").evaluate.beam == 5

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -76,4 +77,15 @@ def test_a_mistake_is_explained_and_not_written(params_file, assignments, messag
 def test_broken_yaml_names_the_line(params_file, addition):
     params_file.write_text(params_file.read_text() + addition)
     with pytest.raises(UserError, match=r"not valid YAML at line \d+"):
+        load_params(params_file)
+
+
+def test_a_section_without_keys_is_its_defaults_and_deep_nesting_is_refused(params_file):
+    clean = load_params(params_file)
+    params_file.write_text(re.sub("\n  (beam|tokenized):", "\n  # ", params_file.read_text()))
+    assert load_params(params_file) == clean
+    check_and_apply(["evaluate.beam=2"], {})
+    assert load_params(params_file).evaluate.beam == 2
+    params_file.write_text("a: " + "[" * 5000 + "]" * 5000)
+    with pytest.raises(UserError, match="nests too deeply"):
         load_params(params_file)

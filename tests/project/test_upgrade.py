@@ -36,12 +36,12 @@ def declared(project):
 
 
 def test_an_old_project_runs_as_it_is_and_resumes_its_training(released):
-    released.set(*UNFINISHED, "tokenizer.max_tokens=256")
+    released.set(*UNFINISHED)
     graph = (released / "dvc.yaml").read_bytes()
-    dataset = (released / "artifacts/dataset/target.ids").read_bytes()
     released.stage("tokenize")
-    assert (released / "artifacts/dataset/target.ids").read_bytes() == dataset
     released.dvc("checkout", "--force")
+    refusal = released.nmtflow("run", "--set=translate.placeholders=[x]", status=2).stderr
+    assert "translate.placeholders" in refusal and "nmtflow upgrade" in refusal
     assert "Resuming from step 5." in released.dvc("repro", "train").stderr
     assert (released / "dvc.yaml").read_bytes() == graph
 

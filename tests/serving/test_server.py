@@ -1,10 +1,13 @@
 import shutil
+import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.error import HTTPError
 
 import httpx
 import psutil
 import pytest
+from deep_translator import LibreTranslator
 from libretranslatepy import LibreTranslateAPI
 from playwright.sync_api import expect, sync_playwright
 
@@ -19,6 +22,7 @@ FIELDS = {"q": "The dog sees the cat.", "source": "en", "target": "de", "api_key
 def url(finished, tmp_path_factory):
     port, log = free_port(), tmp_path_factory.mktemp("serve") / "log"
     command = "nmtflow", "serve", "--port", port, "--model", finished / "artifacts/export"
+    command += ("--allow-origin", "https://example.org/")
     with background(*command, log=log, env={"NMTFLOW_API_KEY": KEY}) as server:
         wait_for(lambda: answers(f"http://127.0.0.1:{port}/health"), "the server")
         listening = [
@@ -48,6 +52,54 @@ def test_a_real_libretranslate_client(url, offline):
         LibreTranslateAPI(url).translate("A dog.", "en", "de")
 
 
+def test_deep_translator_which_posts_a_query_string(url, offline):
+    client = LibreTranslator(source="en", target="de", api_key=KEY, custom_url=f"{url}/")
+    assert [client.translate(FIELDS["q"])] == offline([FIELDS["q"]])
+
+
+def test_html_as_mastodon_sends_it_and_a_form_as_curl_does(client, offline):
+    posts = ['<p>The dog sees the cat.</p><p translate="no">A king &amp; I</p>']
+    answer = client.post("/translate", json=FIELDS | {"q": posts, "format": "html"}).json()
+    assert answer["translatedText"] == [posts[0].replace(FIELDS["q"], *offline([FIELDS["q"]]))]
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    body = f"q=7 €&source=en&target=de&api_key={KEY}".encode()
+    assert client.post("/translate", content=body, headers=form).json() == {"translatedText": "7 €"}
+
+
+def test_only_an_allowed_origin_passes_the_preflight(client):
+    for origin, status in (("https://example.org", 200), ("https://example.com", 400)):
+        asked = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+        assert client.options("/translate", headers=asked).status_code == status
+
+
+def test_detection_and_alternatives(url, client):
+    assert LibreTranslateAPI(url, KEY).detect("Der Hund sieht die Katze.")[0]["language"] == "de"
+    answer = client.post("/translate", json=FIELDS | {"alternatives": 3}).json()
+    assert answer["alternatives"] and answer["translatedText"] not in answer["alternatives"]
+
+
+def test_a_file(client, offline):
+    def send(name, content):
+        return client.post("/translate_file", data=FIELDS, files={"file": (name, content)})
+
+    fetched = client.get(send("../é.md", f"# {FIELDS['q']}\n").json()["translatedFileUrl"])
+    assert fetched.text == f"# {offline([FIELDS['q']])[0]}\n"
+    assert fetched.headers["content-disposition"] == "attachment; filename*=UTF-8''%C3%A9.de.md"
+    assert "cannot keep" in send("a.pdf", "%PDF").json()["error"]
+    assert client.get("/download_file/guess").status_code == 404
+
+
+def test_it_stops_when_told_though_a_client_stalls(finished, tmp_path):
+    command = "nmtflow", "serve", "--port", (port := free_port())
+    with background(*command, log=tmp_path / "log", cwd=finished.root) as server:
+        wait_for(lambda: answers(f"http://127.0.0.1:{port}/health"), "the server")
+        with socket.create_connection(("127.0.0.1", port)) as stalled:
+            stalled.sendall(b"POST /translate HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n{")
+            assert answers(f"http://127.0.0.1:{port}/health")
+            server.terminate()
+            assert server.wait(60) in (0, -signal.SIGTERM)
+
+
 def test_a_list_in_json_and_in_both_kinds_of_form(client, offline):
     fields = FIELDS | {"q": ["A king.", "", "The dog.\nA cat."], "source": "auto"}
     multipart = {"data": fields, "files": {"format": (None, "text")}}
@@ -72,7 +124,7 @@ def test_concurrent_clients_each_get_their_own_answer(client, finished, offline)
         ({"json": FIELDS | {"q": 7}}, 400, "q must be"),
         ({"json": FIELDS | {"target": "fr"}}, 400, "target must be de"),
         ({"json": FIELDS | {"source": ["en"]}}, 400, "source must be en"),
-        ({"json": FIELDS | {"format": "html"}}, 400, "format must be text"),
+        ({"json": FIELDS | {"format": "pdf"}}, 400, "format must be text"),
         ({"json": FIELDS | {"q": "a" * 50_001}}, 413, "50,000 characters"),
         ({"json": FIELDS | {"q": [""] * 1001}}, 413, "1,000 texts"),
         ({"content": b"[" * 100_000}, 400, "JSON object"),
@@ -91,9 +143,19 @@ def test_the_page_in_a_browser(url, offline):
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(url)
         page.get_by_label("English").fill(text := "The dog sees <b>the cat</b>.")
-        page.get_by_role("button").click()
+        page.get_by_role("button", name="Translate").click()
         expect(page.get_by_role("alert")).to_contain_text("api_key", timeout=60_000)
         page.get_by_label("API key").fill(KEY)
-        page.get_by_role("button").click()
+        page.get_by_label("English").press("Control+Enter")
         expect(page.get_by_label("German")).to_have_value(offline([text])[0], timeout=60_000)
+        expect(page.get_by_label("English")).to_be_focused()
         expect(page.get_by_role("alert")).to_be_hidden()
+
+        upload = {"name": "a.txt", "mimeType": "text/plain", "buffer": text.encode()}
+        page.get_by_label("Or a file").set_input_files(upload)
+        with page.expect_download() as download:
+            page.get_by_role("link").click(timeout=60_000)
+        assert download.value.path().read_text() == offline([text])[0]
+        page.get_by_label("English").fill("a" * 50_001)
+        page.get_by_label("English").press("Control+Enter")
+        expect(page.get_by_role("alert")).to_contain_text("too long: it has 50,001 characters")

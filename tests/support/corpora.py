@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 
 import openpyxl
 
-from pipeline.formats import read_corpus
+from pipeline.formats.corpora import read_corpus
 from pipeline.formats.discovery import group_files
 from pipeline.formats.records import Corpus, Pair, Skipped
 

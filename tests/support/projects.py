@@ -122,11 +122,12 @@ class Project:
         from pipeline.project.graph import Graph
 
         stages = Graph(self / "dvc.yaml").stages
-        own = ["params.yaml", "dvc.yaml", "dvc.lock", "hub.lock", ".hub.lock.partial", ".nmtflow"]
+        own = ["params.yaml", "dvc.yaml", "dvc.lock", "hub.lock", ".nmtflow"]
         return {
             (name, path)
             for name, path in self.opened()
-            if not any(map(path.is_relative_to, [*own, *stages[name].deps, *stages[name].outs]))
+            if path.suffix != ".partial"
+            and not any(map(path.is_relative_to, [*own, *stages[name].deps, *stages[name].outs]))
         }
 
     def start(self, *command, **options):

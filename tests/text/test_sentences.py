@@ -1,24 +1,44 @@
 import pytest
 
-from pipeline.text.sentences import split_sentences, split_to_fit
+from pipeline.text.placeholders import STANDARD
+from pipeline.text.segment import Segment, parents
+from pipeline.text.sentences import Cutter, Sentence
+
+
+def cut(text, longest=999):
+    """The sentences, after a check that nothing is lost."""
+    segment = STANDARD.recognise(Segment.plain(text))
+    parts = Cutter(lambda piece: len(piece) <= longest, spaced=True).cut(segment)
+    sentences = [part.text for part in parts if isinstance(part, Sentence)]
+    whole = "".join(part if isinstance(part, str) else part.text for part in parts)
+    assert whole.replace(" ", "") == segment.text.replace(" ", "")
+    assert all(parents(sentence) is not None for sentence in sentences)
+    return [segment.with_text(sentence).write() for sentence in sentences]
 
 
 @pytest.mark.parametrize(
     "sentences",
     [
         ["Dr. J. Smith paid 3.50 e.g. in cash.", "Did he?", '"Yes!"', "Fine."],
-        ["Er kam am 3. Mai an.", "Siehe https://example.org/a.B?c."],
+        ["There are approx. 5 girls.", "See No. 5 on Jan. 12."],
+        ["It has happened.", "6 dogs run."],
+        ["Er kam am 3. Mai an.", "Er sieht ggf. Pferde.", "Siehe https://example.org/a.B?c."],
         ["你好。", "再见！"],
+        ["A <b>tag. It holds</b> a full stop."],
     ],
 )
 def test_sentence_splitting(sentences):
-    assert list(split_sentences(" ".join(sentences))) == sentences
+    assert cut(" ".join(sentences)) == sentences
+
+
+def test_layout_and_tags_around_whole_sentences_are_not_shown():
+    text = "  ## <a><b>One.</b> Two.</a> 🙂\r\n1) Three<br>• 4.\tFive <i>six\nseven</i>"
+    assert cut(text) == ["One.", "Two.", "Three", "Five", "six", "seven"]
 
 
 @pytest.mark.parametrize(
-    "text", ["one two, three four five; six " * 9, "长" * 200, "x" * 99 + " y"]
+    "text",
+    ["one two, three four five; six " * 9, "长" * 200, "x" * 99 + " y", f"a <b>{'c ' * 50}</b>"],
 )
-def test_fitting_loses_no_text(text):
-    pieces = list(split_to_fit(text, lambda piece: len(piece) <= 20))
-    assert max(map(len, pieces)) <= 20
-    assert "".join(pieces).replace(" ", "") == text.replace(" ", "")
+def test_long_sentences_are_cut_to_fit(text):
+    assert max(map(len, cut(text, 20))) <= 20

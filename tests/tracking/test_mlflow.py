@@ -12,6 +12,8 @@ def test_a_training_is_one_run_with_its_settings_curves_and_scores(finished):
     assert run.data.tags["step"] == finished.metrics("train")["step"] == "plain"
     assert run.data.metrics["bleu"] == finished.metrics("evaluate")["bleu"]
     assert {"epoch_seconds", "inference_batch_seconds", "export_bleu"} <= run.data.metrics.keys()
+    assert {"tags_intact", "numbers_lines", "capitals_bleu"} <= run.data.metrics.keys()
+    assert "Tags, numbers and capitals" in (finished / "artifacts/report.html").read_text()
     for name in (
         "loss",
         "learning_rate",

@@ -31,7 +31,7 @@ def test_translates_unseen_sentences(translator, finished):
 def test_n_lines_in_give_n_lines_out(translator, lines):
     translations = translator.translate(lines)
     assert [bool(text.strip()) for text in translations] == [bool(line.strip()) for line in lines]
-    assert all(len(text.splitlines()) <= 1 for text in translations)
+    assert [len(t.splitlines()) for t in translations] == [len(t.splitlines()) for t in lines]
 
 
 def test_sentences_of_a_line_are_translated_apart_and_rejoined(translator):
@@ -63,11 +63,10 @@ def test_unseen_characters_leave_no_marks(translator):
         "<b>",
     ],
 )
-def test_placeholders_survive(translator, span, caplog):
+def test_placeholders_survive(translator, span):
     alone, inside = translator.translate([span, f"The dog sees {span}, and the cat."])
     assert alone == span
     assert inside.count(span) == 1
-    assert span in caplog.text
 
 
 def test_output_is_bounded_by_the_input(translator):

@@ -1,0 +1,50 @@
+"""Text in capitals. The model gets each word as it mostly saw it, and is taught on that too."""
+
+from functools import lru_cache
+
+import regex
+
+from pipeline.text import languages
+from pipeline.vocabulary.tokenizer import SPACE_MARK, Tokenizer
+
+WORD = regex.compile(r"\p{LC}[\p{LC}\p{M}_]*")
+_TWO_WORDS = regex.compile(r"\p{Lu}{2}.* .*\p{Lu}|\p{Lu}.* .*\p{Lu}{2}")
+
+
+class Capitals:
+    def __init__(self, tokenizer: Tokenizer, source: str) -> None:
+        self._tokenizer, self._source = tokenizer, source
+        words = (piece[1:] for piece in reversed(tokenizer.pieces) if piece.startswith(SPACE_MARK))
+        self._spellings = {word.lower(): word for word in words}
+        self.usual = lru_cache(50_000)(self._find_usual)
+
+    def is_shouted(self, text: str) -> bool:
+        """One word alone may be an acronym, so it counts only if it is well known in lower case."""
+        if not text.isupper():
+            return False
+        first, *more = WORD.findall(text) or [""]
+        if more:
+            return bool(_TWO_WORDS.search(text))
+        return len(first) > 2 and self._spellings.get(first.lower(), first) != first
+
+    def calm(self, text: str) -> str:
+        text = WORD.sub(lambda word: self.usual(word[0]), text)
+        return str(WORD.sub(lambda word: upper(word[0][0], self._source) + word[0][1:], text, 1))
+
+    def _find_usual(self, word: str) -> str:
+        """The fewer and the earlier its pieces, the more often a spelling was seen."""
+        lower = (word.translate(_DOTLESS) if _is_turkic(self._source) else word).lower()
+        forms = [lower, word[0] + lower[1:], word, self._spellings.get(lower, lower)]
+        costs = [(len(ids), ids[0]) for ids in self._tokenizer.encode(forms)]
+        return forms[costs.index(min(costs))]
+
+
+_DOTLESS = str.maketrans("Iİ", "ıi")
+
+
+def upper(text: str, language: str) -> str:
+    return (text.replace("i", "İ") if _is_turkic(language) else text).upper()
+
+
+def _is_turkic(language: str) -> bool:
+    return languages.require(language).language in ("tr", "az")

@@ -1,0 +1,105 @@
+"""JSON resources, such as i18next's and Flutter's ARB. All but the strings stays as written."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pipeline.errors import UserError
+from pipeline.formats.document import Document, splice
+from pipeline.text.plurals import CATEGORIES, categories, pick_form
+from pipeline.text.segment import Segment
+
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"(\s*:\s*)?|[\[\]{},]')
+_PLURAL = re.compile(rf"(.+?_)(ordinal_)?({'|'.join(CATEGORIES)})")
+
+
+class _String(NamedTuple):
+    path: tuple[str | int, ...]
+    text: str
+    start: int
+    end: int
+    key_start: int
+
+
+def read_strings(document: Document) -> dict[str, str]:
+    strings = _strings(document.read(), document.name)
+    return {json.dumps(string.path): string.text for string in _messages(strings)}
+
+
+def translate(document: Document) -> bytes:
+    text = document.read()
+    strings = list(_strings(text, document.name))
+    wanted = list(_with_plurals(list(_messages(strings)), document))
+    answers = document.translate([segment for _, _, segment in wanted])
+    edits = [(s.start, s.end, _quote(document.target)) for s in strings if s.path == ("@@locale",)]
+    for (string, new_key, _), answer in zip(wanted, answers, strict=True):
+        if new_key:  # before the `other` form, and laid out as that is
+            before = text[max(0, string.key_start - 200) : string.key_start]
+            entry = f"{_quote(new_key)}: {_quote(answer.write())},{before[len(before.rstrip()) :]}"
+            edits.append((string.key_start, string.key_start, entry))
+        elif answer.write() != string.text:
+            edits.append((string.start, string.end, _quote(answer.write())))
+    return document.write(splice(text, edits))
+
+
+def _quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _strings(text: str, name: str) -> Iterator[_String]:
+    try:
+        json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{name} is not valid JSON: {error}") from None
+    path, key_start = list[str | int](), 0
+    for token in _TOKEN.finditer(text):
+        if token[0] in "[{":
+            path.append(0 if token[0] == "[" else "")
+        elif token[0] in "]}":
+            path.pop()
+        elif token[0] == ",":
+            path[-1] = path[-1] + 1 if isinstance(path[-1], int) else ""
+        elif token[1]:
+            path[-1], key_start = json.loads(token[0].removesuffix(token[1])), token.start()
+        else:
+            yield _String(tuple(path), json.loads(token[0]), *token.span(), key_start)
+
+
+def _messages(strings: Iterator[_String] | list[_String]) -> Iterator[_String]:
+    """Without notes: ARB's under @, and all beside a browser extension's `message`."""
+    strings = list(strings)
+    entries = {s.path[0] for s in strings if s.path[1:] == ("message",)}
+    only_messages = bool(entries) and all(s.path and s.path[0] in entries for s in strings)
+    for string in strings:
+        is_note = any(str(key).startswith(("@", "$schema")) for key in string.path)
+        if not is_note and (string.path[1:] == ("message",) or not only_messages):
+            yield string
+
+
+def _with_plurals(
+    strings: list[_String], document: Document
+) -> Iterator[tuple[_String, str, Segment]]:
+    """Each string; and at an i18next `_other`, the key of each form that the target adds."""
+    texts = {string.path: string.text for string in strings}
+    for string in strings:
+        context, folder = ".".join(map(str, string.path)), string.path[:-1]
+        plural = _PLURAL.fullmatch(str(string.path[-1])) if string.path else None
+        stem = plural[1] + (plural[2] or "") if plural else ""
+        forms = {
+            c: texts[*folder, stem + c]
+            for c in CATEGORIES
+            if plural and (*folder, stem + c) in texts
+        }
+        if not plural or len(forms) < 2 or "other" not in forms:
+            yield string, "", Segment.plain(string.text, context)
+            continue
+        needed = categories(document.target, ordinal=bool(plural[2]))
+        for name in (name for name in needed if name not in forms and plural[3] == "other"):
+            yield string, stem + name, Segment.plain(forms["other"], context, needed[name])
+        text = (
+            pick_form(forms, plural[3], document.target)
+            if plural[3] in needed and not plural[2]
+            else string.text
+        )
+        yield string, "", Segment.plain(text, context, needed.get(plural[3]))
