@@ -8,6 +8,8 @@ from pipeline.text import languages
 from pipeline.vocabulary.tokenizer import SPACE_MARK, Tokenizer
 
 WORD = regex.compile(r"\p{LC}[\p{LC}\p{M}_]*")
+_IN_FORMULA = regex.compile(r"\(|\.\p{L}+\(|(?<=\b\p{L})\d")
+_SENTENCE_START = regex.compile(r"(?<=^\P{L}*|\w\w[.!?] +)")
 _TWO_WORDS = regex.compile(r"\p{Lu}{2}.* .*\p{Lu}|\p{Lu}.* .*\p{Lu}{2}")
 
 
@@ -16,7 +18,7 @@ class Capitals:
         self._tokenizer, self._source = tokenizer, source
         words = (piece[1:] for piece in reversed(tokenizer.pieces) if piece.startswith(SPACE_MARK))
         self._spellings = {word.lower(): word for word in words}
-        self.usual = lru_cache(50_000)(self._find_usual)
+        self._spell = lru_cache(50_000)(self._find_spelling)
 
     def is_shouted(self, text: str) -> bool:
         """One word alone may be an acronym, so it counts only if it is well known in lower case."""
@@ -28,14 +30,21 @@ class Capitals:
         return len(first) > 2 and self._spellings.get(first.lower(), first) != first
 
     def calm(self, text: str) -> str:
-        text = WORD.sub(lambda word: self.usual(word[0]), text)
-        return str(WORD.sub(lambda word: upper(word[0][0], self._source) + word[0][1:], text, 1))
+        return str(WORD.sub(self.usual, text))
 
-    def _find_usual(self, word: str) -> str:
-        """The fewer and the earlier its pieces, the more often a spelling was seen."""
+    def usual(self, word: regex.Match[str]) -> str:
+        """Whatever its own case. A formula's or a cell's name is in capitals anyway."""
+        shouted, text = upper(word[0], self._source), word.string
+        if _IN_FORMULA.match(text, word.end()) or text[word.start() - 1 : word.start()] == "=":
+            return shouted
+        usual = self._spell(shouted)
+        return shouted[0] + usual[1:] if _SENTENCE_START.match(text, word.start()) else usual
+
+    def _find_spelling(self, word: str) -> str:
+        """The fewer its pieces, the more often a spelling was seen."""
         lower = (word.translate(_DOTLESS) if _is_turkic(self._source) else word).lower()
         forms = [lower, word[0] + lower[1:], word, self._spellings.get(lower, lower)]
-        costs = [(len(ids), ids[0]) for ids in self._tokenizer.encode(forms)]
+        costs = [len(ids) for ids in self._tokenizer.encode(forms)]
         return forms[costs.index(min(costs))]
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import regex
 
 from pipeline.annotations.capitals import WORD
-from pipeline.text.placeholders import NUMBER, STANDARD, respell
+from pipeline.text.placeholders import NUMBER, STANDARD, joined, respell
 from pipeline.text.segment import (
     ALONES,
     CLOSES,
@@ -119,7 +119,7 @@ class Inline:
         unused, text, glued, last = dict(shown.slots), "", False, ""
         for part in self._tokenizer.decode_marked(ids, {*self._markers.inline, *shown.slots}):
             if isinstance(part, str):
-                text, last = text + CODE.sub("", part), ""
+                text, last = joined(text, CODE.sub("", part)) if last else text + CODE.sub("", part), ""
             elif part in shown.tags:
                 text += shown.tags[part]
             elif part == self._markers.respelt and last and text.endswith(last):
@@ -127,7 +127,7 @@ class Inline:
             elif slot := unused.pop(part, None) or _repeatable(shown.slots.get(part)):
                 if slot.is_term:
                     glued = not self._spaced or bool(_OPENING.search(TAG.sub("", text)))
-                text, last = text + " " * (not glued) + slot.text, slot.text
+                text, last = joined(text + " " * (not glued), slot.text), slot.text
             glued = part == self._markers.glued
         while (moved := _OPENERS_THEN_SPACE.sub(r"\2\1", text)) != text:
             text = moved

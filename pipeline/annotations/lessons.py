@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import regex
 
-from pipeline.annotations.capitals import WORD, Capitals, upper
+from pipeline.annotations.capitals import WORD, Capitals
 from pipeline.annotations.names import can_copy_names
 from pipeline.text.placeholders import NUMBER, STANDARD
 from pipeline.vocabulary.alignment import confident_links
@@ -15,7 +15,7 @@ from pipeline.vocabulary.tokenizer import Tokenizer
 
 # The share of pairs that get each. One that the corpus has enough of by itself is left out.
 SHARES = {"tags": 0.1, "names": 0.06, "placeholders": 0.05, "numbers": 0.04}
-SHARES |= {"capitals": 0.06, "slips": 0.02}
+SHARES |= {"capitals": 0.1, "slips": 0.02}
 MIN_STRENGTH = 0.02
 MAX_WORDS = 80
 # In a script without spaces, each character counts as a word.
@@ -35,7 +35,7 @@ class _Span(NamedTuple):
 class Lessons:
     def __init__(self, sample: Rows, tokenizer: Tokenizer, source: str, target: str) -> None:
         """`sample` shows which words translate which, and what the corpus has already."""
-        self._capitals, self._source = Capitals(tokenizer, source), source
+        self._capitals = Capitals(tokenizer, source)
         self._chance, self._lexicon = random.Random(0), _learn_lexicon(sample)
         letters = Counter(c for row in sample[:2000] for c in row[0].lower() if c.islower())
         common = [letter for letter, count in letters.items() if count > letters.total() / 5000]
@@ -77,8 +77,7 @@ class Lessons:
         def calm(word: regex.Match[str]) -> str:
             if any(start <= word.start() < end for start, end in reserved):
                 return str(word[0])
-            usual = self._capitals.usual(upper(word[0], self._source))
-            changed[word[0]] = usual[0].upper() + usual[1:] if word.start() == 0 else usual
+            changed[word[0]] = self._capitals.usual(word)
             return changed[word[0]]
 
         source = WORD.sub(calm, source)

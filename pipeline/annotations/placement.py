@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import regex
 
+from pipeline.text.placeholders import joined
 from pipeline.text.segment import ALONES, CODE, TAG, closer_of, opens, parents
 
 _WORD = regex.compile(
@@ -73,7 +74,7 @@ def insert(translation: str, sentence: str, start: int, end: int, answers: Answe
     )
     words, anchor = list(_WORD.finditer(translation)), word_before(sentence, start)
     if not (anchor and words):
-        return item + " " * after.startswith(" ") + translation
+        return joined(item + " " * after.startswith(" "), translation)
     if _WORD.search(after):
         scores = anchor.scores([word[0] for word in words], answers)
         place = words[scores.index(max(scores))].end()
@@ -85,7 +86,8 @@ def insert(translation: str, sentence: str, start: int, end: int, answers: Answe
         place, left = place + len(left.strip()), " " * before.endswith(" ")
     following = CODE.sub("", right[0]) if right and _WORD.search(after) else ""
     following *= following not in translation
-    return translation[:place] + CODE.sub("", left) + item + following + translation[place:]
+    start_text = joined(translation[:place] + CODE.sub("", left), item)
+    return joined(start_text + following, translation[place:])
 
 
 def place_tags(translation: str, sentence: str, answers: Answers) -> str:

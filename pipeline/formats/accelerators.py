@@ -53,13 +53,14 @@ def find_accelerator(text: str, in_use: set[str]) -> Accelerator | None:
     word = before + regex.match(r"\w*", after)[0]
     if mark in word or regex.search(r"[/=?]", before) or after[0].isdigit() > (mark in in_use):
         return None
+    is_acronym = word.isupper() and not (mark in in_use and len(word) == len(before) + 1)
     is_label = (
         mark in in_use
         or mark != "_"
         or word.istitle()
         or min(len(before), len(word) - len(before)) < 3
     )
-    return Accelerator(mark, after[0]) if not before or (is_label and not word.isupper()) else None
+    return Accelerator(mark, after[0]) if not before or (is_label and not is_acronym) else None
 
 
 def _marks(text: str) -> list[int]:

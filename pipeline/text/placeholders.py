@@ -30,8 +30,8 @@ _EMOJI = (
 _MAY_HAVE_CODES = re.compile(r"[%${<&@\[\0-\x1b\x7f]|://|www\.|[^\0-\xa8\xaf-\u1fff\u2010-\u2027]")
 # A program fills these in by their order, so a translation must keep it.
 UNNUMBERED = re.compile(r"%[^$(%A-Z]*[a-zA-Z@](%%)?(?<!%n)|\{(:[^{}]*)?\}")
-NUMBER = re.compile(r"[0-9]+([-/])[0-9]+\1[0-9]+|[0-9]+(?:[.,:][0-9]+)*(?:\.x\b)?")
-_RESPELLABLE = re.compile(r"\d+[.,]\d+|\d{1,3}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+NUMBER = re.compile(r"[0-9]+([-/])[0-9]+\1[0-9]+|[0-9]+(?:[.,:][0-9]+)*(?:\.x\b|E[-+]?[0-9]+)?")
+_RESPELLABLE = re.compile(r"\d+[.,]\d+(E.*)?|\d{1,3}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 
 
 class Placeholders:
@@ -111,6 +111,11 @@ def respell(number: str) -> str:
     """With the other decimal sign: 1,5 for 1.5."""
     swapped = number.translate(str.maketrans(".,", ",."))
     return swapped if _RESPELLABLE.fullmatch(number) else number
+
+
+def joined(left: str, right: str) -> str:
+    """With a space, where two numbers would otherwise run into one."""
+    return left + " " * bool(re.fullmatch(r".*\d[.,:]?\0[.,:]?\d.*", f"{left[-2:]}\0{right[:2]}")) + right
 
 
 def lost_numbers(source: str, translation: str) -> list[str]:
