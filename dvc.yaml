@@ -21,7 +21,12 @@ stages:
       - distillation
       - back_translation.text
       - back_translation.model
-    outs: [artifacts/corpus, artifacts/imported]
+    outs:
+      - artifacts/corpus
+      - artifacts/imported
+      # Each run reads the sets that the first one drew, until `nmtflow redraw`.
+      - artifacts/held_out.json:
+          persist: true
     metrics: [metrics/prepare.json]
 
   # This stage and the next end at once unless back-translation or distillation is set.
@@ -125,6 +130,7 @@ stages:
       - pipeline/stages/report.py
       - pipeline/evaluation
       - artifacts/corpus
+      - artifacts/model
       - artifacts/training
       - artifacts/evaluation
       - artifacts/export

@@ -5,7 +5,7 @@ seed: 1
 data:
   source: en
   target: de
-  # Files under data/. Aligned files pair up by the language codes in their names.
+  # Files or folders under data/. Aligned files pair up by the language codes in their names.
   # For options, write an entry as {files: [data/memory.tmx], weight: 2, encoding: cp1252}.
   train: []
   valid: []                # empty: held out from the training text
@@ -57,6 +57,7 @@ train:
 # A model below is a folder under data/, or a Hugging Face name such as Helsinki-NLP/opus-mt-en-de.
 fine_tune:
   parent:                  # the model to start from
+  update_steps: auto       # of `nmtflow update`, in place of train.max_steps
 
 back_translation:
   text: []                 # files under data/ with target-language text, a sentence a line

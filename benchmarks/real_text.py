@@ -12,8 +12,9 @@ from tempfile import TemporaryDirectory
 
 from pipeline.corpus.cleaning import Cleaning
 from pipeline.corpus.held_out import read_held_out
-from pipeline.corpus.preparation import Request, TrainingText, prepare_corpus
+from pipeline.corpus.preparation import prepare_corpus
 from pipeline.corpus.prepared import PreparedCorpus
+from pipeline.corpus.request import Request, TrainingText
 from pipeline.corpus.sample import generate_pairs
 from pipeline.evaluation import robustness
 from pipeline.evaluation.scores import corpus_bleu

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from flows import FlowError
+from flows import FlowError, StageCrashedError
 from flows.environment import child_environment, python_module
 from flows.guard import guarded
+from flows.lock import SCRATCH
 
 _CHATTER = re.compile(
     "> python|\t|To (track the changes|enable auto staging|apply the results)|Use `dvc push`"
@@ -27,6 +28,23 @@ def run_dvc(
             if not _CHATTER.match(line):
                 show(line)
         return dvc.wait()
+
+
+def reproduce(
+    project: Path, stage: str, show: Callable[[str], None], on_terminal: bool = False
+) -> None:
+    """One stage, if it is out of date."""
+
+    def show_unless_explained(line: str) -> None:
+        if not line.startswith("ERROR: failed to reproduce"):
+            show(line)
+
+    (error_file := project / SCRATCH / "error.txt").unlink(missing_ok=True)
+    command = ["--wait-for-lock", "repro", "--single-item", stage]
+    if run_dvc(project, command, show_unless_explained, on_terminal):
+        if error_file.exists():
+            raise FlowError(error_file.read_text())
+        raise StageCrashedError(f"The {stage} stage did not finish; its output says why.")
 
 
 def stages_up_to(project: Path, last: str | None) -> list[str]:

@@ -12,7 +12,7 @@ from flows import FlowError, StageCrashedError
 from flows.lock import SCRATCH
 from flows.server import prefect_server
 
-_NOISE = ("Finished in state", "Beginning flow run", "Crash detected", "Error: ", "View at")
+NOISE = ("Finished in state", "Beginning flow run", "Crash detected", "Error: ", "View at")
 
 
 @contextmanager
@@ -31,4 +31,4 @@ def local_prefect(project: Path) -> Iterator[None]:
 def _is_worth_printing(record: logging.LogRecord) -> bool:
     """Keeps the stages' lines, and leaves Prefect's account of states to its own UI."""
     explained = record.exc_info and isinstance(record.exc_info[1], FlowError | StageCrashedError)
-    return not explained and not record.getMessage().startswith(_NOISE)
+    return not explained and not record.getMessage().startswith(NOISE)

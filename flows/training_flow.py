@@ -1,6 +1,7 @@
 """The pipeline as a Prefect flow: a task a stage, each run through DVC."""
 
 import json
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,14 @@ from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_link_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
-from flows import FlowError, StageCrashedError
-from flows.dvc import run_dvc, stages_up_to
+from flows import FlowError
+from flows.dvc import reproduce, stages_up_to
+from flows.environment import child_environment, python_module
+from flows.exchange import check_out, pull_data, push_results
+from flows.git import Git
 from flows.lock import SCRATCH, leave_request, only_run
 
-_MODELS = {"evaluate": "trained", "export": "INT8 export"}
+_SPLITS = {"test": "test set", "general": "general test set", "new": "held-out new text"}
 
 
 @flow(name="nmtflow")
@@ -24,9 +28,30 @@ def run_pipeline(
     on_terminal: bool = False,
     node_rank: int | None = None,
     master_address: str | None = None,
+    set: list[str] | dict[str, Any] | None = None,
+    revision: str | None = None,
+    pull: bool = False,
+    push: bool = False,
 ) -> list[dict[str, Any]]:
-    """Bring `stage`, or every stage, up to date. Returns the scores."""
+    """Bring `stage`, or every stage, up to date. Returns the scores.
+
+    Args:
+        set: Settings for params.yaml, each as KEY=VALUE.
+        revision: A git branch, tag or commit to check out first.
+        pull: Fetch the revision, and its data, from the git and DVC remotes.
+        push: Commit the results, and push them to those remotes.
+    """
+    pairs = (f"{k}={json.dumps(v)}" for k, v in set.items()) if isinstance(set, dict) else set
+    assignments = list(pairs or [])
     with only_run(folder := Path(project)):
+        if push:
+            Git(folder).require_remote()
+        if revision or pull:
+            check_out(folder, revision, fetch=pull)
+        if pull:
+            pull_data(folder)
+        if assignments:
+            apply_settings(folder, assignments)
         machine = {"device": device, "node_rank": node_rank, "master_address": master_address}
         leave_request(folder, profile=profile, **machine)
         for name in (stages := stages_up_to(folder, stage)):
@@ -36,29 +61,45 @@ def run_pipeline(
             create_table_artifact(scores, key="scores", description="Test scores")
         if "train" in stages:
             _link_to_mlflow(folder)
+        if push:
+            push_results(folder, " ".join(["Run the pipeline", *assignments]))
     return scores
+
+
+@task(name="set", cache_policy=NO_CACHE)
+def apply_settings(project: Path, assignments: list[str]) -> None:
+    command = python_module("pipeline.project.preflight", *assignments)
+    done = subprocess.run(
+        command, cwd=project, env=child_environment(), capture_output=True, text=True
+    )
+    if done.returncode:
+        raise FlowError(done.stderr.strip().removeprefix("Error: "))
 
 
 @task(cache_policy=NO_CACHE)  # DVC decides what is out of date
 def run_stage(project: Path, name: str, on_terminal: bool) -> None:
-    def show(line: str) -> None:
-        if not line.startswith("ERROR: failed to reproduce"):
-            get_run_logger().info("%s", line)
-
-    (error_file := project / SCRATCH / "error.txt").unlink(missing_ok=True)
-    if run_dvc(project, ["--wait-for-lock", "repro", "--single-item", name], show, on_terminal):
-        if error_file.exists():
-            raise FlowError(error_file.read_text())
-        raise StageCrashedError(f"The {name} stage did not finish; its output says why.")
+    reproduce(project, name, lambda line: get_run_logger().info("%s", line), on_terminal)
 
 
 def _score_table(project: Path, stages: list[str]) -> list[dict[str, Any]]:
     """Only of stages that this flow brought up to date; other files may be stale."""
-    scored = {s: _read(project / f"metrics/{s}.json") for s in _MODELS if s in stages}
-    data = "synthetic" if scored and scored["evaluate"]["synthetic"] else "test set"
+    if "evaluate" not in stages:
+        return []
+    metrics = _read(project / "metrics/evaluate.json")
+    details = _read(project / "artifacts/evaluation/evaluation.json")
+    titles = _SPLITS | ({"test": "synthetic"} if metrics["synthetic"] else {})
+    rows = [("trained", "test", metrics["bleu"], metrics["chrf"])]
+    if "export" in stages:
+        exported = _read(project / "metrics/export.json")
+        rows.append(("INT8 export", "test", exported["bleu"], exported["chrf"]))
+    for split in filter(details.__contains__, _SPLITS):
+        if split != "test":
+            rows.append(("trained", split, details[split]["bleu"], details[split]["chrf"]))
+        if parent := details[split].get("parent"):
+            bleu, chrf = (difference["scores"][0] for difference in parent["differences"])
+            rows.append(("parent", split, bleu, chrf))
     return [
-        {"model": _MODELS[stage], "data": data, "BLEU": metrics["bleu"], "chrF": metrics["chrf"]}
-        for stage, metrics in scored.items()
+        {"model": m, "data": titles[s], "BLEU": bleu, "chrF": chrf} for m, s, bleu, chrf in rows
     ]
 
 

@@ -6,17 +6,22 @@ from pathlib import Path
 from typing import NoReturn
 
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+from prefect.client.schemas.schedules import CronSchedule
 from prefect.exceptions import ObjectAlreadyExists
 from prefect.workers.process import ProcessWorker
 
+from flows import FlowError
 from flows.environment import child_environment, python_module
+from flows.git import Git
 from flows.server import require_configured_server
 from flows.training_flow import run_pipeline
 
 
-def deploy(project: Path, name: str, pool: str) -> str:
+def deploy(project: Path, name: str, pool: str, cron: str | None = None) -> str:
     """Returns the name that `prefect deployment run` takes."""
+    git = Git(project)
+    schedules = [_schedule(cron, shared=bool(git.remote()))] if cron is not None else []
     require_configured_server()
     template = ProcessWorker.get_default_base_job_template()
     with get_client(sync_client=True) as client:
@@ -28,6 +33,8 @@ def deploy(project: Path, name: str, pool: str) -> str:
             client.create_flow(run_pipeline),
             name,
             work_pool_name=pool,
+            tags=[git.project_tag()],
+            schedules=schedules,
             entrypoint=f"{run_pipeline.fn.__module__}.{run_pipeline.fn.__name__}",
             parameters={"project": str(project)},
             parameter_openapi_schema=run_pipeline.parameters.model_dump_for_openapi(),
@@ -35,6 +42,17 @@ def deploy(project: Path, name: str, pool: str) -> str:
             pull_steps=[{"prefect.deployments.steps.set_working_directory": {"directory": "/"}}],
         )
     return f"{run_pipeline.name}/{name}"
+
+
+def _schedule(cron: str, shared: bool) -> DeploymentScheduleCreate:
+    """DVC then finds whether anything changed. With no git remote, that is in this folder."""
+    try:
+        when = CronSchedule(cron=cron, timezone="UTC")
+    except ValueError:
+        raise FlowError(
+            f"{cron!r} is no cron schedule. For every night at two, give '0 2 * * *'."
+        ) from None
+    return DeploymentScheduleCreate(schedule=when, parameters={"pull": shared, "push": shared})
 
 
 def become_worker(pool: str) -> NoReturn:

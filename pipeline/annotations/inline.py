@@ -119,7 +119,10 @@ class Inline:
         unused, text, glued, last = dict(shown.slots), "", False, ""
         for part in self._tokenizer.decode_marked(ids, {*self._markers.inline, *shown.slots}):
             if isinstance(part, str):
-                text, last = joined(text, CODE.sub("", part)) if last else text + CODE.sub("", part), ""
+                text, last = (
+                    joined(text, CODE.sub("", part)) if last else text + CODE.sub("", part),
+                    "",
+                )
             elif part in shown.tags:
                 text += shown.tags[part]
             elif part == self._markers.respelt and last and text.endswith(last):

@@ -17,8 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(project.init, project.run, project.upgrade, use.translate, use.serve, use.verify),
-    *(inspect.score, evidence.compare, evidence.sweep, inspect.corpus, inspect.doctor),
+    *(project.init, project.run, project.update, use.translate, use.serve, use.verify),
+    *(inspect.score, evidence.compare, evidence.sweep, evidence.models, evidence.promote),
+    *(inspect.corpus, inspect.doctor, project.redraw, project.upgrade),
     *(project.ui, project.sync, project.worker),
 ):
     app.command()(command)

@@ -1,18 +1,20 @@
 """Commands for choosing between models."""
 
+import json
 import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from pipeline.cli.options import Beam, Device, Encoding
+from pipeline.cli.options import AsJson, Beam, Device, Encoding
 from pipeline.cli.project_run import project_run
 from pipeline.console import print_table, say
 from pipeline.errors import UserError
+from pipeline.project import layout
 from pipeline.storage import atomic_file
 
-_SYSTEM = "An MLflow run's name or id, a model folder, or a file of translations."
+_SYSTEM = "An MLflow run's name or id, a model's folder or address, or a file of translations."
 
 
 def compare(
@@ -29,15 +31,15 @@ def compare(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Say whether one system translates better than another, and what differs between them."""
-    from pipeline.comparison import comparison, systems
+    from pipeline.comparison import comparison, test_sets
 
     given = None
     if reference and target:
-        given = systems.read_test_files(source_text, reference, target, encoding)
+        given = test_sets.read_test_files(source_text, reference, target, encoding)
     elif reference or target or source_text:
         raise UserError("For a test set of your own, give both --reference and --target.")
     result = comparison.compare([a, b], given, beam, device or "auto", encoding)
-    print(f"A: {a}\nB: {b}")
+    print(f"A: {a}\nB: {b}", *result.notes, sep="\n")
     for finding in (findings := result.findings()):
         print(f"\n{finding.title}, {finding.sentences:,} sentences")
         rows = [("", "A", "B", "B - A", "p-value")]
@@ -95,3 +97,44 @@ def sweep(
     if not table[0]["rank"]:
         raise UserError("Every trial failed.")
     say(f"To make the best one your project: dvc exp apply {table[0]['trial']}")
+
+
+def models(as_json: AsJson = False) -> None:
+    """List this project's registered models."""
+    from pipeline.tracking.addresses import open_registry
+    from pipeline.tracking.store import Store
+
+    layout.require_project()
+    versions = open_registry().describe() if Store(Path.cwd()).exists else []
+    if as_json:
+        return print(json.dumps(versions, indent=2))
+    if not versions:
+        return say("No model is registered. Run `nmtflow run`, or set MLFLOW_TRACKING_URI.")
+    rows: list[tuple[str, ...]] = [
+        ("Version", "", "Registered (UTC)", "Run", "Validation BLEU", "Test BLEU")
+    ]
+    for version in versions:
+        aliases = " ".join(f"@{alias}" for alias in version["aliases"])
+        scores = (
+            f"{version[score]:.2f}{' *' * (version[text] != versions[-1][text])}"
+            if version[score] is not None
+            else ""
+            for score, text in (("valid_bleu", "valid_set"), ("bleu", "test_set"))
+        )
+        made = version["created"][:16].replace("T", " ")
+        rows.append((str(version["version"]), aliases, made, version["run"] or "", *scores))
+    print_table(rows)
+    if any(cell.endswith(" *") for row in rows for cell in row[-2:]):
+        print("* On another set than the newest version. `nmtflow compare` finds a common one.")
+    return None
+
+
+def promote(
+    version: Annotated[str, Argument(help="A number from `nmtflow models`, or an address.")],
+) -> None:
+    """Make a registered model the champion, or go back to an earlier one."""
+    from pipeline.tracking.addresses import open_registry
+
+    before, after = open_registry().promote(version)
+    back = f" To go back: nmtflow promote {before}" if before not in (None, after) else ""
+    say(f"Version {after} is the champion.{back}")

@@ -1,9 +1,10 @@
 """Options that several commands share."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+
+MODEL_HELP = "A model's folder, @champion, or a models:/ address."
 
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Write a setting to params.yaml.")
@@ -12,7 +13,7 @@ Device = Annotated[str | None, Option(metavar="D", help="auto, cuda, cuda:N, mps
 Encoding = Annotated[str, Option(help="Of text files.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Model = Annotated[
-    Path | None,
-    Option(metavar="DIR", help="A trained or exported model. Default: this project's trained one."),
+    str | None,
+    Option(metavar="DIR", help=f"{MODEL_HELP} Default: this project's trained one."),
 ]
 Beam = Annotated[int, Option(metavar="N", help="1 is greedy search.")]

@@ -2,20 +2,21 @@
 
 import shlex
 import sys
-from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from pipeline.cli.options import Assignments, Device
-from pipeline.cli.project_run import project_run
-from pipeline.console import say
+from pipeline.cli.project_run import local_flows, project_run
+from pipeline.console import print_table, say
 from pipeline.errors import UserError
 from pipeline.project import layout
+from pipeline.tracking.addresses import trained_folder
 
 Files = Annotated[
-    list[Path] | None, Option(metavar="FILE", help="A bilingual file, or one of two aligned files.")
+    list[Path] | None,
+    Option(metavar="FILE", help="A bilingual file, one of two aligned files, or a folder."),
 ]
 
 
@@ -32,7 +33,7 @@ def init(
     test: Files = None,
     parent: Annotated[
         str | None,
-        Option("--from", metavar="MODEL", help="Fine-tune this folder or Hugging Face model."),
+        Option("--from", metavar="MODEL", help="Fine-tune this folder, address or hub model."),
     ] = None,
     assignments: Assignments = None,
 ) -> None:
@@ -49,6 +50,8 @@ def init(
         raise UserError("For your own files give --source, --target and --train, and no recipe.")
     else:
         splits = {"train": train, "valid": valid or [], "test": test or []}
+        if parent and layout.is_address(parent):
+            parent = str(trained_folder(parent))
         create_from_files(folder, source, target, splits, settings, parent)
     say(f"Made {folder}. Next: cd {shlex.quote(str(folder))} && nmtflow run")
 
@@ -60,27 +63,94 @@ def run(
     profile: Annotated[bool, Option("--profile", help="Profile a few training steps.")] = False,
     node_rank: Annotated[int | None, Option(help="Of this machine among several.")] = None,
     master_address: Annotated[str | None, Option(metavar="HOST:PORT", help="Of node 0.")] = None,
+    remote: Annotated[bool, Option("--remote", help="Run on this project's worker.")] = False,
+    revision: Annotated[
+        str | None, Option(metavar="REV", help="For --remote. Default: this branch.")
+    ] = None,
+    worker: Annotated[
+        str | None, Option(metavar="NAME", help="For --remote, if there are several.")
+    ] = None,
 ) -> None:
     """Run the stages that are out of date, as a Prefect flow."""
     from flows.dvc import stages_up_to
     from pipeline.execution.request import Request
     from pipeline.project.preflight import check_and_apply
-    from pipeline.tracking.courier import delivering
-    from pipeline.tracking.store import Store
 
+    if (revision or worker) and not remote:
+        raise UserError("--revision and --worker go with --remote.")
     request = Request(device=device, node_rank=node_rank, master_address=master_address)
-    with project_run() as project:
+    flags: dict[str, Any] = {"stage": stage, "profile": profile, "device": device}
+    flags |= {"node_rank": node_rank, "master_address": master_address}
+    with project_run(alone=not remote) as project:
         if stage:
             stages_up_to(project, stage)
-        check_and_apply(assignments or [], request.runtime_settings(nodes=1))
-        from flows.local import local_prefect
-        from flows.training_flow import run_pipeline
-
-        store, flags = Store(project), (profile, sys.stderr.isatty(), node_rank, master_address)
-        with delivering(store) if store.pending() else nullcontext(), local_prefect(project):
-            scores = run_pipeline(str(project), stage, device, *flags)
+        if remote:
+            scores = _run_remotely(project, assignments or [], revision, worker, flags)
+        else:
+            check_and_apply(assignments or [], request.runtime_settings(nodes=1))
+            with local_flows(project) as run_pipeline:
+                scores = run_pipeline(**flags)
     for row in scores:
         print("{model:<12} BLEU {BLEU:6.2f}  chrF {chrF:6.2f}  ({data})".format(**row))
+
+
+def _run_remotely(
+    project: Path, assignments: list[str], revision: str | None, worker: str | None, flags: Any
+) -> list[dict[str, Any]]:
+    from flows.remote import run_remotely
+    from pipeline.project import settings
+
+    if not revision:  # a slip in a setting should not wait in the worker's queue
+        document = settings.read_yaml(layout.PARAMS, keep_comments=True)
+        settings.assign(document, settings.parse_assignments(assignments))
+        settings.check_document(document)
+    return run_remotely(project, flags | {"set": assignments}, revision, worker, say)
+
+
+def update(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Corpus files or folders.")],
+    parent: Annotated[
+        str | None,
+        Option("--from", metavar="MODEL", help="Such as @champion. Default: artifacts/model."),
+    ] = None,
+    assignments: Assignments = None,
+    device: Device = None,
+    only_add: Annotated[
+        bool, Option("--no-run", help="Only add them, to commit and run on a worker.")
+    ] = False,
+) -> None:
+    """Add text, continue from the current model, and say whether that made it better."""
+    from flows.dvc import reproduce, stages_up_to
+    from pipeline.evaluation.update_summary import summarize_update
+    from pipeline.project.preflight import check_and_apply
+    from pipeline.project.updating import updating
+
+    with project_run() as project:
+        model = Path(parent or layout.MODEL)
+        with updating(
+            files, trained_folder(parent) if parent and layout.is_address(parent) else model
+        ):
+            check_and_apply(assignments or [], {"device": device} if device else {})
+            for name in stages_up_to(project, "prepare"):
+                reproduce(project, name, say)
+        if only_add:
+            return say("Added. Next: commit, `dvc push`, `git push` and `nmtflow run --remote`.")
+        with local_flows(project) as run_pipeline:
+            run_pipeline(device=device)
+    rows, conclusion = summarize_update(layout.EVALUATION)
+    print_table(rows)
+    return print(conclusion)
+
+
+def redraw() -> None:
+    """Have the next run draw new validation and test sets."""
+    from pipeline.project import held_out
+
+    with project_run():
+        from_nothing = held_out.redraw()
+    say("The next run draws new sets and trains again. Its scores will not match earlier ones.")
+    if from_nothing:
+        say("It starts from nothing, since the current model has trained on what will be drawn.")
 
 
 def upgrade(
@@ -133,12 +203,15 @@ def sync() -> None:
 def worker(
     name: Annotated[str | None, Option(help="Of the deployment. Default: the folder's.")] = None,
     pool: Annotated[str | None, Option(help="The work pool. Default: nmtflow-NAME.")] = None,
+    schedule: Annotated[
+        str | None, Option(metavar="CRON", help="When to look for new data, in UTC: '0 2 * * *'.")
+    ] = None,
 ) -> None:
     """Deploy this project's flow, and run a Prefect worker for it."""
     from flows.worker import become_worker, deploy
 
     with project_run(alone=False) as project:
         name = name or project.name
-        deployment = deploy(project, name, pool := pool or f"nmtflow-{name}")
+        deployment = deploy(project, name, pool := pool or f"nmtflow-{name}", schedule)
     print(f"prefect deployment run {shlex.quote(deployment)} --watch", flush=True)
     become_worker(pool)

@@ -2,9 +2,11 @@
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from flows import FlowError, StageCrashedError
 from pipeline.console import INTERRUPTED_STATUS, say
@@ -28,3 +30,16 @@ def project_run(alone: bool = True) -> Iterator[Path]:
     except KeyboardInterrupt:
         say("Stopped. The next run goes on from here.")
         sys.exit(INTERRUPTED_STATUS)
+
+
+@contextmanager
+def local_flows(project: Path) -> Iterator[Callable[..., list[dict[str, Any]]]]:
+    """Gives the training flow, to be run in this process."""
+    from flows.local import local_prefect
+    from flows.training_flow import run_pipeline
+    from pipeline.tracking.courier import delivering
+    from pipeline.tracking.store import Store
+
+    store = Store(project)
+    with delivering(store) if store.pending() else nullcontext(), local_prefect(project):
+        yield partial(run_pipeline, str(project), on_terminal=sys.stderr.isatty())

@@ -3,12 +3,13 @@
 import sys
 from contextlib import nullcontext
 from enum import StrEnum, auto
+from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from pipeline.cli.options import Beam, Device, Encoding, Model
+from pipeline.cli.options import MODEL_HELP, Beam, Device, Encoding, Model
 from pipeline.errors import UserError
 from pipeline.formats.records import format_suffix
 from pipeline.project import layout
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 Patterns = Annotated[list[str] | None, Option(metavar="REGEX", help="More text to keep as it is.")]
 Terms = Annotated[Path | None, Option(metavar="FILE", help="A TSV of required terms.")]
-Export = Annotated[Path, Option(metavar="DIR", help="A model folder.")]
+Export = Annotated[str, Option(metavar="DIR", help=MODEL_HELP)]
 
 
 class Format(StrEnum):
@@ -95,7 +96,7 @@ def _translate_lines(
 
 
 def serve(
-    model: Export = layout.EXPORT,
+    model: Export = str(layout.EXPORT),
     port: Annotated[int, Option(min=1, max=65535)] = 5001,
     host: Annotated[str, Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
     api_key: Annotated[
@@ -118,16 +119,18 @@ def serve(
         "glossary": glossary,
         "placeholders": placeholder or [],
     }
-    translator = Translator(model, device=device or "auto", **options)
-    serve_forever(translator, host, port, api_key, allow_origin or [])
+    load = partial(Translator, device=device or "auto", **options)
+    serve_forever(model, load, host, port, api_key, allow_origin or [])
 
 
-def verify(model: Export = layout.EXPORT, device: Device = None) -> None:
+def verify(model: Export = str(layout.EXPORT), device: Device = None) -> None:
     """Check that an export gives its expected outputs on this machine."""
     from pipeline.export.examples import run_examples
+    from pipeline.tracking.addresses import model_folder
     from pipeline.translation.loading import open_model
 
-    outcomes, passed = run_examples(model, open_model(model, device or "auto"))
+    folder = model_folder(model)
+    outcomes, passed = run_examples(folder, open_model(folder, device or "auto"))
     differing = [outcome for outcome in outcomes if outcome.got != outcome.expected]
     for outcome in differing:
         print(f"Expected {outcome.expected!r}\n but got {outcome.got!r}")

@@ -1,14 +1,18 @@
 """Putting two systems on one test set, and finding what differs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from pipeline.comparison import systems
-from pipeline.comparison.systems import System, TestSet
+import numpy as np
+
+from pipeline.comparison.systems import Entrant, File, Run, System, kind_of
+from pipeline.comparison.test_sets import TestSet, corpus_test_set
+from pipeline.corpus.seen import were_seen
 from pipeline.errors import UserError
 from pipeline.evaluation.significance import Difference, paired_bootstrap, verdict
+from pipeline.project import layout
+from pipeline.text import languages
 
 
 class Finding(NamedTuple):
@@ -23,6 +27,7 @@ class Comparison:
     a: System
     b: System
     test: TestSet
+    notes: list[str] = field(default_factory=list)  # on how the test set was made fair
 
     def findings(self) -> list[Finding]:
         """On the whole test set, then on each of its named parts."""
@@ -51,26 +56,54 @@ class Comparison:
 def compare(
     names: Sequence[str], given: TestSet | None, beam: int, device: str, encoding: str
 ) -> Comparison:
-    """The test set is the one given, else that of the runs, else this project's."""
-    runs = {name: systems.read_run(name) for name in names if not Path(name).exists()}
-    tests = {f"run {name}": test for name, (_, test) in runs.items()}
-    test = next(iter(tests.values()), None) or given or systems.project_test_set()
-    for name, other in (tests | ({"the files given": given} if given else {})).items():
-        same_sources = other.text.sources == test.text.sources or not any(other.text.sources)
-        if not same_sources or other.text.references != test.text.references:
-            raise UserError(
-                f"The test sets of {next(iter(tests))} and {name} differ, so their scores cannot "
-                "be compared. Compare their model folders on one test set instead."
-            )
+    entrants = [kind_of(name)(name, beam, device, encoding) for name in names]
+    test, pooled = _choose_test_set(entrants, given)
+    notes = ["Their test sets differ, so both were pooled."] * pooled
+    fair = np.ones(len(test.text.sources), bool)
+    for entrant in entrants:
+        if isinstance(entrant, File) or (entrant.test and entrant.test.same_as(test)):
+            continue
+        if entrant.seen is not None:
+            doubtful, verb = were_seen(test.text.sources, entrant.seen), "trained on"
+        elif pooled and entrant.test:
+            doubtful = ~np.isin(test.text.sources, entrant.test.text.sources)
+            verb = "has no record of its training text, and may have trained on"
+        else:
+            notes.append(f"There is no record of what {entrant.name} trained on.")
+            continue
+        if doubtful.any():
+            outcome = "so its score is too high" if given else "which are left out"
+            notes.append(f"{entrant.name} {verb} {doubtful.sum():,} of the sentences, {outcome}.")
+            fair &= ~doubtful | bool(given)
+    if not (rows := np.flatnonzero(fair).tolist()):
+        raise UserError(
+            f"No test sentence is new to both. {' '.join(notes)} Give text that neither has "
+            "seen, with --source-text, --reference and --target."
+        )
+    a, b = (entrant.translate(test, rows) for entrant in entrants)
+    return Comparison(a, b, test.only(rows), notes)
 
-    def load(name: str) -> System:
-        if name in runs:
-            return runs[name][0]
-        if Path(name).is_dir():
-            return systems.run_model(Path(name), test, beam, device)
-        return systems.read_translations(Path(name), test, encoding)
 
-    return Comparison(load(names[0]), load(names[1]), test)
+def _choose_test_set(entrants: Sequence[Entrant], given: TestSet | None) -> tuple[TestSet, bool]:
+    """The one given, else the runs', this project's or the models' own; and whether it is two."""
+    tests = [entrant.test for entrant in entrants if isinstance(entrant, Run)]
+    if given:  # a run knows the sources of its own references
+        return next((test for test in tests if test.same_as(given)), given), False
+    if not tests and layout.CORPUS.is_dir():
+        return corpus_test_set(layout.CORPUS), False
+    if not (tests := tests or [entrant.test for entrant in entrants if entrant.test]):
+        raise UserError(
+            "There is no test set here. Run this in a project, or give --reference and --target."
+        )
+    first, last = tests[0], tests[-1]
+    if not all(
+        map(languages.matches, (first.source or "", first.target), (last.source or "", last.target))
+    ):
+        raise UserError(
+            f"One translates {first.source} to {first.target}, and the other {last.source} to "
+            f"{last.target}, so they cannot be compared."
+        )
+    return (first, False) if first.same_as(last) else (first.joined(last), True)
 
 
 def _show(figures: Mapping[str, Any], name: str) -> str:

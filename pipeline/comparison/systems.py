@@ -1,18 +1,23 @@
-"""What can be compared, and the test set that it is compared on."""
+"""What can be compared: a run, a model or a file of translations."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from pipeline.comparison.measuring import translate_and_measure
-from pipeline.corpus.prepared import HeldOut, PreparedCorpus, read_rows, rows_by_name
+from pipeline.comparison.test_sets import TestSet, corpus_test_set
+from pipeline.corpus.keys import Keys
+from pipeline.corpus.prepared import HeldOut, read_rows, rows_by_name
+from pipeline.corpus.seen import read_seen, seen_by_model
 from pipeline.errors import UserError
 from pipeline.model.config import ModelInfo
 from pipeline.project import layout
-from pipeline.project.settings import load_params
 from pipeline.storage import read_json
 from pipeline.text.lines import read_aligned_lines
+from pipeline.tracking.addresses import open_registry
 from pipeline.tracking.lookup import fetch_run
 from pipeline.tracking.store import Store
 
@@ -26,16 +31,6 @@ _RUN_FIGURES = {
 
 
 @dataclass(frozen=True)
-class TestSet:
-    text: HeldOut  # with empty sources, where only references were given
-    source: str | None
-    target: str
-    parts: dict[str, slice] = field(default_factory=dict)
-    synthetic: bool = False
-    tokenized: bool = False
-
-
-@dataclass(frozen=True)
 class System:
     name: str
     translations: list[str]
@@ -43,54 +38,117 @@ class System:
     figures: dict[str, Any] = field(default_factory=dict)
 
 
-def read_test_files(
-    sources: Path | None, references: list[Path], target: str, encoding: str
-) -> TestSet:
-    lines = read_aligned_lines([*references, *filter(None, [sources])], encoding)
-    source_lines = lines.pop() if sources else [""] * len(lines[0])
-    return TestSet(HeldOut(source_lines, lines), None, target)
+@dataclass
+class Entrant(ABC):
+    name: str
+    beam: int
+    device: str
+    encoding: str
+
+    @cached_property
+    def test(self) -> TestSet | None:
+        """The one that it was kept from."""
+        return None
+
+    @cached_property
+    def seen(self) -> Keys | None:
+        return None
+
+    @abstractmethod
+    def translate(self, whole: TestSet, rows: list[int]) -> System: ...
+
+    def _run_model(self, folder: Path, test: TestSet) -> System:
+        info = ModelInfo.load(folder)
+        info.require_direction(test.source or info.source, test.target, self.name)
+        if not any(sources := test.text.sources):
+            raise UserError(f"{self.name} needs text to translate. Give it with --source-text.")
+        translations, figures = translate_and_measure(folder, sources, self.beam, self.device)
+        settings = {**info.settings, "engine": info.engine, "evaluate.beam": self.beam}
+        return System(self.name, translations, {k: str(v) for k, v in settings.items()}, figures)
 
 
-def project_test_set() -> TestSet:
-    if not layout.CORPUS.is_dir():
-        raise UserError(
-            "There is no test set here. Run this in a project, or give --reference and --target."
-        )
-    corpus = PreparedCorpus(layout.CORPUS)
-    test, parts = corpus.held_out("test"), corpus.named_rows("test")
-    tokenized = load_params(layout.PARAMS).evaluate.tokenized
-    return TestSet(test, corpus.source, corpus.target, parts, corpus.synthetic, tokenized)
+class File(Entrant):
+    def translate(self, whole: TestSet, rows: list[int]) -> System:
+        (lines,) = read_aligned_lines([Path(self.name)], self.encoding)
+        if len(lines) != len(whole.text.sources):
+            raise UserError(
+                f"{self.name} has {len(lines)} lines but the test set has "
+                f"{len(whole.text.sources)}. They must match line for line."
+            )
+        return System(self.name, [lines[row] for row in rows])
 
 
-def read_run(name: str) -> tuple[System, TestSet]:
-    with TemporaryDirectory() as scratch:
-        files = [Path(scratch, file) for file in ("test.tsv", "test.txt", "evaluation.json")]
-        run = fetch_run(Store(Path.cwd()), name, [file.name for file in files], Path(scratch)).data
-        text, translations = HeldOut.read(files[0]), [row[0] for row in read_rows(files[1])]
-        sizes = {name: s["sentences"] for name, s in read_json(files[2])["test"]["sets"].items()}
-    figures = {"device": f"{run.tags['device_name']}, {run.tags['precision']}"}
-    figures |= {label: run.metrics[key] for key, label in _RUN_FIGURES.items()}
-    system = System(name, translations, {**run.params, "evaluate.beam": run.tags["beam"]}, figures)
-    source, target = run.params["data.source"], run.params["data.target"]
-    synthetic, tokenized = run.tags["synthetic"] == "True", "tok:none" in run.tags["signature"]
-    return system, TestSet(text, source, target, rows_by_name(sizes), synthetic, tokenized)
+class Folder(Entrant):
+    @cached_property
+    def test(self) -> TestSet | None:
+        corpus = Path(self.name).resolve().with_name(layout.CORPUS.name)
+        return corpus_test_set(corpus) if (corpus / "test.tsv").exists() else None
+
+    @cached_property
+    def seen(self) -> Keys | None:
+        return seen_by_model(Path(self.name))
+
+    def translate(self, whole: TestSet, rows: list[int]) -> System:
+        return self._run_model(Path(self.name), whole.only(rows))
 
 
-def read_translations(path: Path, test: TestSet, encoding: str) -> System:
-    (lines,) = read_aligned_lines([path], encoding)
-    if len(lines) != len(test.text.sources):
-        raise UserError(
-            f"{path} has {len(lines)} lines but the test set has {len(test.text.sources)}. "
-            "They must match line for line."
-        )
-    return System(str(path), lines)
+class Run(Entrant):
+    @cached_property
+    def test(self) -> TestSet:
+        return self._logged[2]
+
+    @cached_property
+    def seen(self) -> Keys | None:
+        return read_seen(folder) if (folder := open_registry().trained(self._logged[0])) else None
+
+    def translate(self, whole: TestSet, rows: list[int]) -> System:
+        """With the translations that the run logged, if they are enough."""
+        run_id, system, own = self._logged
+        logged = dict(zip(own.text.sources, system.translations, strict=True))
+        sources = (own if whole.same_as(own) else whole).text.only(rows).sources
+        if all(source in logged for source in sources):
+            translations = [logged[source] for source in sources]
+            return System(self.name, translations, system.settings, system.figures)
+        registry = open_registry()
+        folder = registry.trained(run_id) or registry.export(registry.version_of_run(run_id))
+        return self._run_model(folder, whole.only(rows))
+
+    def _wanted(self) -> str:
+        return self.name
+
+    @cached_property
+    def _logged(self) -> tuple[str, System, TestSet]:
+        with TemporaryDirectory() as scratch:
+            files = [Path(scratch, file) for file in ("test.tsv", "test.txt", "evaluation.json")]
+            names = [file.name for file in files]
+            found = fetch_run(Store(Path.cwd()), self._wanted(), names, Path(scratch))
+            text, translations = HeldOut.read(files[0]), [row[0] for row in read_rows(files[1])]
+            sizes = {n: s["sentences"] for n, s in read_json(files[2])["test"]["sets"].items()}
+        run = found.data
+        figures = {"device": f"{run.tags['device_name']}, {run.tags['precision']}"}
+        figures |= {label: run.metrics[key] for key, label in _RUN_FIGURES.items()}
+        settings = {**run.params, "evaluate.beam": run.tags["beam"]}
+        source, target = run.params["data.source"], run.params["data.target"]
+        synthetic, tokenized = run.tags["synthetic"] == "True", "tok:none" in run.tags["signature"]
+        test = TestSet(text, source, target, rows_by_name(sizes), synthetic, tokenized)
+        return found.info.run_id, System(self.name, translations, settings, figures), test
 
 
-def run_model(folder: Path, test: TestSet, beam: int, device: str) -> System:
-    info = ModelInfo.load(folder)
-    info.require_direction(test.source or info.source, test.target, str(folder))
-    if not any(test.text.sources):
-        raise UserError(f"{folder} needs text to translate. Give it with --source-text.")
-    translations, figures = translate_and_measure(folder, test.text.sources, beam, device)
-    settings = {**info.settings, "engine": info.engine, "evaluate.beam": beam}
-    return System(str(folder), translations, {k: str(v) for k, v in settings.items()}, figures)
+class Version(Run):
+    """A registered export: what a server would answer."""
+
+    def translate(self, whole: TestSet, rows: list[int]) -> System:
+        return self._run_model(open_registry().export(self._version), whole.only(rows))
+
+    def _wanted(self) -> str:
+        return str(self._version.run_id)
+
+    @cached_property
+    def _version(self) -> Any:
+        return open_registry().find(self.name)
+
+
+def kind_of(name: str) -> type[Entrant]:
+    if layout.is_address(name):
+        return Version
+    return Folder if Path(name).is_dir() else File if Path(name).exists() else Run

@@ -27,6 +27,7 @@ CHUNK_PAIRS = 25_000
 PROGRESS_PAIRS = 500_000
 MAX_UNKNOWN_SHARE = 0.02
 LEXICON_CHARACTERS = 2_000_000
+FINENESS_CHARACTERS = 1_000_000
 # Pairs left as plain text, so that an export also works in programs that know no markers.
 UNMARKED_SHARE = 0.1
 DROPPED_FILE = "dropped.jsonl"
@@ -46,9 +47,9 @@ def learn_vocabulary(corpora: list[TrainingCorpus], size: int | None, threads: i
 
 def keep_vocabulary(parent: Path, corpus: TrainingCorpus, size: int | None) -> Tokenizer:
     tokenizer = Tokenizer.load(parent)
-    if size not in (None, tokenizer.size):
+    if size and size < tokenizer.size:
         raise UserError(
-            f"The parent's tokenizer is kept, and it has {tokenizer.size} pieces, not {size}. "
+            f"The parent's tokenizer is kept, and it has {tokenizer.size} pieces, over {size}. "
             "Set tokenizer.vocab_size to auto."
         )
     sources, targets = zip(*islice(corpus.rows(), CHUNK_PAIRS), strict=True)
@@ -61,6 +62,23 @@ def keep_vocabulary(parent: Path, corpus: TrainingCorpus, size: int | None) -> T
     return tokenizer
 
 
+def measure_fineness(tokenizer: Tokenizer, corpus: TrainingCorpus, threads: int) -> float:
+    """Its pieces, over those of a vocabulary learnt from a sample of this text."""
+    rows = list(islice(corpus.rows(), 0, None, 1 + corpus.characters // FINENESS_CHARACTERS))
+    sources, targets = zip(*rows, strict=True)
+    lines = [*sources, *targets]
+    size = choose_vocab_size(sum(map(len, lines)), len(set().union(*lines)))
+    theirs, own = (
+        sum(
+            map(
+                len, chain(found.encode(sources, threads), found.encode(targets, threads, "target"))
+            )
+        )
+        for found in (tokenizer, Tokenizer.train(lines, size, threads))
+    )
+    return round(theirs / own, 2)
+
+
 @dataclass
 class Encoding:
     """Writes a dataset into `folder`, without the pairs of `limit` tokens or more."""
@@ -70,6 +88,7 @@ class Encoding:
     limit: int
     threads: int
     teaches_inline: bool = True
+    fineness: float = 1.0
     too_long: int = field(default=0, init=False)
 
     def write(self, corpora: list[TrainingCorpus], hints: bool = False) -> dict[str, int]:
@@ -78,7 +97,9 @@ class Encoding:
         hinted = [self._hinted_part(corpora[0])] if hints else []
         parts, size = chain(*map(self._parts, corpora), hinted), self.tokenizer.size
         taught = [inline.NAME] * self.teaches_inline + [terms.NAME] * hints
-        dataset = write_dataset(self.folder, parts, size, self.tokenizer.end_id, taught)
+        dataset = write_dataset(
+            self.folder, parts, size, self.tokenizer.end_id, taught, self.fineness
+        )
         if (too_long := self.too_long) > len(dataset):
             raise UserError(
                 f"{too_long:,} of {too_long + len(dataset):,} pairs are over {self.limit} tokens "

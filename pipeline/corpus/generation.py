@@ -5,8 +5,9 @@ from itertools import islice
 from pathlib import Path
 
 from pipeline.corpus.cleaning import Cleaning
-from pipeline.corpus.preparation import Request, TrainingText, prepare_corpus
+from pipeline.corpus.preparation import prepare_corpus
 from pipeline.corpus.prepared import BACK_TRANSLATED, TrainingCorpus, read_rows
+from pipeline.corpus.request import Request, TrainingText
 from pipeline.formats.records import Pair
 
 # Lines and a name for the job, to each line with its translation.

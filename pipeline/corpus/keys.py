@@ -3,7 +3,11 @@
 import unicodedata
 from hashlib import blake2b
 
+import numpy as np
 import regex
+from numpy.typing import NDArray
+
+Keys = NDArray[np.uint64]
 
 _NOT_WORDS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 _ASCII_NOT_WORDS = bytes(code for code in range(128) if not chr(code).isalnum())

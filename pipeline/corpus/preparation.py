@@ -3,61 +3,39 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.corpus.cleaning import Cleaning
 from pipeline.corpus.diagnostics import SAMPLE_PAIRS, find_swaps
+from pipeline.corpus.fates import FATES, TRAIN, Fates, decide_fates
 from pipeline.corpus.held_out import Rows
 from pipeline.corpus.keys import loose_key
 from pipeline.corpus.prepared import (
     CODED_SPLITS,
     CODES_HEADER,
+    DRAWN,
     FORMAT_VERSION,
     MANIFEST_FILE,
     PreparedCorpus,
     codes_file,
 )
-from pipeline.corpus.rules import CODES, CURES, REASONS, PairRules
-from pipeline.corpus.splitting import default_held_out, hold_out
-from pipeline.corpus.survey import Forbidden, Survey, survey_corpus
-from pipeline.errors import UserError
-from pipeline.formats.records import Pair, Record, Tagged
+from pipeline.corpus.request import Request
+from pipeline.corpus.rules import CURES, PairRules
+from pipeline.corpus.seen import were_seen
+from pipeline.corpus.survey import Forbidden, Survey, joined, survey_corpus
+from pipeline.formats.records import Pair, Tagged
 from pipeline.storage import write_manifest
 
 log = logging.getLogger(__name__)
 
 EXAMPLES = 5
-# A row's fate is a reason for dropping it, or the split that it goes to.
-_FATES = ("train", *CURES, "valid", "test")
-_TRAIN = CODES["kept"]
 
-Fates = NDArray[np.uint8]
-
-
-@dataclass(frozen=True)
-class TrainingText:
-    name: str
-    records: Iterable[Record]
-    weight: float = 1.0
-
-
-@dataclass(frozen=True)
-class Request:
-    source: str
-    target: str
-    train: Sequence[TrainingText]
-    supplied: Mapping[str, Mapping[str, Rows]]  # valid, test and maybe general: their sets by name
-    held_out_pairs: Mapping[str, int | None]
-    cleaning: Cleaning
-    synthetic: bool = False
+Splits = Mapping[str, Mapping[str, Rows]]
 
 
 def prepare_corpus(request: Request, folder: Path) -> dict[str, Any]:
@@ -68,23 +46,29 @@ def prepare_corpus(request: Request, folder: Path) -> dict[str, Any]:
         {loose_key(row[0]) for row in rows},
         {loose_key(reference) for row in rows for reference in row[1:] if reference},
     )
+    splits = {**request.supplied, **{split: {DRAWN: rows} for split, rows in request.fixed.items()}}
     with TemporaryFile("w+", encoding="utf-8", newline="\n", dir=folder) as spool:
-        surveys = [survey_corpus(t.name, t.records, rules, forbidden, spool) for t in request.train]
-        warnings = _warn(request, surveys)
-        fates = _clean(request, surveys)
-        _split(request, surveys, fates)
+        surveys = [
+            survey_corpus(text.name, text.records, rules, forbidden, spool, bool(request.update))
+            for text in request.train
+        ]
+        warnings = _warn(request, splits, surveys)
+        fates = decide_fates(request, surveys)
+        tally = Counter(dict(zip(FATES, np.bincount(fates).tolist(), strict=False)))
+        if tally["new"]:
+            splits.setdefault("new", {})
         parts = np.split(fates, np.cumsum([len(survey.verdicts) for survey in surveys])[:-1])
         spool.seek(0)
-        examples = _write(request, parts, spool, folder)
+        examples = _write(request, splits, parts, spool, folder)
 
-    tally = Counter(dict(zip(_FATES, np.bincount(fates).tolist(), strict=False)))
     manifest: dict[str, Any] = {"source": request.source, "target": request.target}
     manifest["train"] = [
-        {"name": text.name, "pairs": int((part == _TRAIN).sum()), "weight": text.weight}
+        {"name": text.name, "pairs": int((part == TRAIN).sum()), "weight": text.weight}
+        | ({"update": text.update} if text.update else {})
         for text, part in zip(request.train, parts, strict=True)
     ]
-    for split, sets in request.supplied.items():
-        sizes = {name: len(rows) for name, rows in sets.items()} or {"held out": tally[split]}
+    for split, sets in splits.items():
+        sizes = {name: len(rows) for name, rows in sets.items()} or {DRAWN: tally[split]}
         manifest[split] = [{"name": name, "pairs": pairs} for name, pairs in sizes.items()]
     manifest |= {"synthetic": request.synthetic, "warnings": warnings, "examples": examples}
     manifest["lengths"] = _describe_lengths(surveys, fates)
@@ -98,16 +82,12 @@ def prepare_corpus(request: Request, folder: Path) -> dict[str, Any]:
         "skipped": dict(sum((survey.skipped for survey in surveys), Counter[str]())),
         **{
             s: sum(part["pairs"] for part in manifest.get(s, []))
-            for s in ("train", "valid", "test")
+            for s in ("train", "valid", "test", *["new"] * ("new" in splits))
         },
     }
 
 
-def _joined(surveys: Sequence[Survey], field: str) -> NDArray[Any]:
-    return np.concatenate([getattr(survey, field) for survey in surveys])
-
-
-def _warn(request: Request, surveys: Sequence[Survey]) -> list[str]:
+def _warn(request: Request, splits: Splits, surveys: Sequence[Survey]) -> list[str]:
     named = {text.name: survey for text, survey in zip(request.train, surveys, strict=True)}
     warnings = [
         f"{name} seems to slip near line or pair {survey.slip[0] + 1}: from there, each source "
@@ -123,47 +103,25 @@ def _warn(request: Request, surveys: Sequence[Survey]) -> list[str]:
         f"{name} seems to have source and target swapped, compared with {reference}."
         for name, reference in find_swaps(samples)
     ]
+    for split in ("test", "general"):
+        sources = [row[0] for rows in splits.get(split, {}).values() for row in rows]
+        if (seen := request.parent_seen) is not None and (known := were_seen(sources, seen).sum()):
+            warnings.append(
+                f"The parent trained on {known:,} of the {split} set's {len(sources):,} sentences, "
+                "so scores there are too high."
+            )
     for warning in warnings:
         log.warning(warning)
     return warnings
 
 
-def _clean(request: Request, surveys: Sequence[Survey]) -> Fates:
-    for text, survey in zip(request.train, surveys, strict=True):
-        if len(survey.verdicts) == 0:
-            raise UserError(f"{text.name} holds no pairs. `nmtflow corpus` shows how it is read.")
-    fates: Fates = _joined(surveys, "verdicts")
-    if request.cleaning.duplicates:
-        kept = np.flatnonzero(fates == _TRAIN)
-        _, first = np.unique(_joined(surveys, "pair_keys")[kept], return_index=True)
-        fates[np.delete(kept, first)] = CODES["duplicate"]
-    dropped = np.bincount(fates, minlength=len(REASONS))[1:]
-    if dropped.sum() > request.cleaning.max_dropped_share * len(fates) or fates.all():
-        worst = REASONS[1 + int(dropped.argmax())]
-        raise UserError(
-            f"Cleaning would drop {dropped.sum():,} of {len(fates):,} pairs, {dropped.max():,} of "
-            f"them by the rule {worst}. {CURES[worst]}"
-        )
-    return fates
-
-
-def _split(request: Request, surveys: Sequence[Survey], fates: Fates) -> None:
-    keys, usable = _joined(surveys, "source_keys"), int((fates == _TRAIN).sum())
-    for split in ("test", "valid"):
-        if split in request.supplied and not request.supplied[split]:
-            pairs = request.held_out_pairs[split] or default_held_out(usable)
-            fates[hold_out(keys, fates == _TRAIN, pairs)] = _FATES.index(split)
-    if not (fates == _TRAIN).any():
-        raise UserError("Nothing is left to train on. Add text, or give validation and test files.")
-
-
 def _write(
-    request: Request, parts: Sequence[Fates], spool: IO[str], folder: Path
+    request: Request, splits: Splits, parts: Sequence[Fates], spool: IO[str], folder: Path
 ) -> dict[str, list[dict[str, Any]]]:
     """Returns the first few pairs that each rule dropped."""
     examples: dict[str, list[dict[str, Any]]] = {}
     with ExitStack() as stack:
-        names = {split: f"{split}.tsv" for split in ("train", *request.supplied)}
+        names = {split: f"{split}.tsv" for split in ("train", *splits)}
         others = {f"{s}.codes": codes_file(s) for s in CODED_SPLITS} | {"dropped": "dropped.jsonl"}
         files = {
             key: stack.enter_context((folder / name).open("w", encoding="utf-8", newline="\n"))
@@ -179,14 +137,15 @@ def _write(
 
         for file in coded.values():
             file.write(CODES_HEADER)
-        for split, sets in request.supplied.items():
+        for split, sets in splits.items():
             for row in (row for rows in sets.values() for row in rows):
                 write(split, "\t".join(row), row.coded if isinstance(row, Tagged) else ())
         for text, part in zip(request.train, parts, strict=True):
             for number, (code, line) in enumerate(zip(part.tobytes(), spool, strict=False), 1):
                 source, target, *codes = line[:-1].split("\t")
-                if (fate := _FATES[code]) in names:
-                    write(fate, f"{source}\t{target}", codes)
+                if (fate := FATES[code]) in names:
+                    if fate not in request.fixed:
+                        write(fate, f"{source}\t{target}", codes)
                     continue
                 entry = {"reason": fate, "corpus": text.name, "pair": number}
                 entry |= {"source": source, "target": target}
@@ -197,7 +156,7 @@ def _write(
 
 
 def _describe_lengths(surveys: Sequence[Survey], fates: Fates) -> dict[str, Any]:
-    sides = {s: _joined(surveys, f"{s}_lengths")[fates == _TRAIN] for s in ("source", "target")}
+    sides = {s: joined(surveys, f"{s}_lengths")[fates == TRAIN] for s in ("source", "target")}
     longest = max(np.percentile(lengths, 99.5) for lengths in sides.values())
     edges = np.arange(41) * (longest // 40 + 1)
     return {

@@ -1,6 +1,6 @@
 """The prepared corpus on disk: a TSV for each split, dropped.jsonl and two manifests."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import accumulate, islice
@@ -16,7 +16,8 @@ FORMAT_VERSION = 1
 # Beside these splits, a file has each line that had inline codes, with them.
 CODED_SPLITS, CODES_HEADER = ("train", "test"), "line\tsource\ttarget\n"
 BACK_TRANSLATED = "back-translated"
-_HELD_OUT = ["valid", "test", "general"]
+DRAWN = "held out"  # the name of a set that was drawn from the training text
+_HELD_OUT = ["valid", "test", "general", "new"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class HeldOut:
 
     def __getitem__(self, rows: slice) -> "HeldOut":
         return HeldOut(self.sources[rows], [lines[rows] for lines in self.references])
+
+    def only(self, rows: Sequence[int]) -> "HeldOut":
+        sources, *references = (
+            [side[n] for n in rows] for side in (self.sources, *self.references)
+        )
+        return HeldOut(sources, references)
 
     @classmethod
     def read(cls, path: Path) -> "HeldOut":
@@ -61,7 +68,7 @@ class PreparedCorpus:
             "target": self.target,
             "characters": self.manifest["lengths"]["characters"],
             "parts": [(p["pairs"], p["weight"], p["name"] == BACK_TRANSLATED) for p in parts],
-        }
+        } | ({"updates": [p.get("update", 0) for p in parts]} if "update" in parts[-1] else {})
 
     def complete(self) -> None:
         """Adds the files that stages depend on singly, so that renaming does not rerun them."""
@@ -91,6 +98,7 @@ class TrainingCorpus:
     target: str
     characters: int
     parts: list[Part]
+    updates: Sequence[int] = ()  # for each part, the number of the update that brought it
     backwards: bool = False
 
     @classmethod

@@ -21,6 +21,7 @@ CURES = {
     "length_ratio": "Check that the files are aligned, or raise cleaning.max_ratio (0 is off).",
     "duplicate": "Set cleaning.duplicates=false to keep them, or raise cleaning.max_dropped_share.",
     "in_held_out": "The validation or test set overlaps the training text; give separate ones.",
+    "superseded": "An update has newer translations of those sources.",
 }
 REASONS = ("kept", *CURES)
 CODES = {reason: code for code, reason in enumerate(REASONS)}

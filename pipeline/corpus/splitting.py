@@ -12,6 +12,16 @@ def default_held_out(pairs: int) -> int:
     return min(2000, max(1, pairs // 20))
 
 
+def held_out_of_update(sources: int) -> int:
+    """None of a small one: every sentence is wanted for training, and a few would show nothing."""
+    return min(1000, sources // 10) if sources >= 100 else 0
+
+
+def shuffled(source_keys: NDArray[np.uint64], draw: int) -> NDArray[np.uint64]:
+    """The keys in another order for each draw. An odd factor keeps them distinct."""
+    return source_keys * np.uint64(pow(0x9E3779B97F4A7C15, draw, 2**64))
+
+
 def hold_out(
     source_keys: NDArray[np.uint64], available: NDArray[np.bool_], pairs: int
 ) -> NDArray[np.bool_]:

@@ -3,9 +3,9 @@
 import logging
 from array import array
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pipeline.corpus.diagnostics import SAMPLE_PAIRS, find_slip
 from pipeline.corpus.keys import exact_key, loose_key
 from pipeline.corpus.rules import CODES, Lengths, PairRules, relative_lengths
-from pipeline.formats.records import Pair, Record, Skipped, Tagged
+from pipeline.formats.records import Dated, Pair, Record, Skipped, Tagged
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,9 @@ class Survey:
     skipped: Counter[str]
     sample: list[Pair]
     slip: tuple[int, int] | None
+    # Only where updates need them:
+    exact_source_keys: NDArray[np.uint64]
+    dates: NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,15 @@ class Forbidden:
 
 
 def survey_corpus(
-    name: str, records: Iterable[Record], rules: PairRules, forbidden: Forbidden, spool: IO[str]
+    name: str,
+    records: Iterable[Record],
+    rules: PairRules,
+    forbidden: Forbidden,
+    spool: IO[str],
+    with_dates: bool,
 ) -> Survey:
     verdicts, keys, lengths = array("B"), array("Q"), array("I")
+    exact_sources, dates = array("Q"), array("q")
     skipped: Counter[str] = Counter()
     sample: list[Pair] = []
     for record in records:
@@ -64,6 +73,9 @@ def survey_corpus(
         verdicts.append(CODES[verdict])
         keys.extend((source_key, exact_key(line)))
         lengths.extend((len(source), len(target)))
+        if with_dates:
+            exact_sources.append(exact_key(source))
+            dates.append(record.changed if isinstance(record, Dated) else 0)
         if len(sample) < SAMPLE_PAIRS:
             sample.append(record)
         if len(verdicts) % PROGRESS_PAIRS == 0:
@@ -78,6 +90,9 @@ def survey_corpus(
         filled = (source_lengths > 0) & (target_lengths > 0)
         codes[lopsided & filled & (codes == CODES["kept"])] = CODES["length_ratio"]
     slip = find_slip(*relative)
-    return Survey(
-        codes, source_keys, pair_keys, source_lengths, target_lengths, skipped, sample, slip
-    )
+    arrays = codes, source_keys, pair_keys, source_lengths, target_lengths
+    return Survey(*arrays, skipped, sample, slip, np.asarray(exact_sources), np.asarray(dates))
+
+
+def joined(surveys: Sequence[Survey], field: str) -> NDArray[Any]:
+    return np.concatenate([getattr(survey, field) for survey in surveys])

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 DETAILS_FILE = "evaluation.json"
+TITLES = {"test": "the test set", "general": "the general test set", "new": "held-out new text"}
 _HEADLINES = ("bleu", "chrf", "signature", "chrf_signature", "sentences")
 
 
@@ -46,8 +47,9 @@ class Evaluation:
         if len(sets := test["sets"]) > 1:
             self.metrics["sets"] = {n: {m: sets[n][m] for m in ("bleu", "chrf")} for n in sets}
         self.metrics |= Robustness(model, corpus, beam, self._translations["test"]).measure()
-        if "general" in details:
-            self.metrics["general_bleu"] = details["general"]["bleu"]
+        self.metrics |= {
+            f"{s}_bleu": details[s]["bleu"] for s in ("general", "new") if s in details
+        }
 
     def compare_with_parent(self, parent: TextTranslation) -> None:
         for split in (split for split in self._details if split != "valid"):
@@ -55,7 +57,7 @@ class Evaluation:
             before, target = parent.texts(text.sources, self._beam), self._corpus.target
             found = paired_bootstrap(before, after, text.references, target, self._tokenized)
             words, bleus = verdict(found, ("the parent", "this model"), len(after)), found[0].scores
-            log.info("On the %s set, BLEU went from %.2f to %.2f. %s", split, *bleus, words)
+            log.info("On %s, BLEU went from %.2f to %.2f. %s", TITLES[split], *bleus, words)
             self._details[split]["parent"] = {
                 "differences": [*map(asdict, found)],
                 "verdict": words,

@@ -1,5 +1,6 @@
 """DVC deletes a stage's outputs before it runs. This puts them back, from its cache."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from pipeline.project import layout
 
 PARTIAL = layout.SCRATCH / "restoring"
 QUICK_STAGE_SECONDS = 5  # one that succeeds within these needs no copying
+_DOWNLOAD = "--download"
 
 
 @contextmanager
@@ -22,26 +24,33 @@ def restoring(stage: str, outputs: list[Path]) -> Iterator[None]:
     if not (missing and layout.LOCK.exists() and f" {stage}:\n" in layout.LOCK.read_text("utf-8")):
         yield
         return
+    rmtree(PARTIAL, ignore_errors=True)
     command = python_module(__name__, *missing)
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as process:
         yield
         process.kill()  # there are newer ones now
 
 
-def _restore(outputs: list[Path]) -> None:
+def restore_now(output: Path) -> None:
+    """From the remote, if the cache lacks it. It stays missing if neither has it."""
+    if not output.exists():
+        subprocess.run(python_module(__name__, _DOWNLOAD, output), stdin=subprocess.DEVNULL)
+
+
+def _restore(outputs: list[Path], download: bool) -> None:
     from dvc.api import DVCFileSystem  # `dvc checkout` would wait for the lock of our caller
 
-    files = DVCFileSystem(config={"core": {"remote": ""}})  # and never download
+    files = DVCFileSystem(config=None if download else {"core": {"remote": ""}})
     for output in outputs:
-        rmtree(PARTIAL, ignore_errors=True)
-        PARTIAL.mkdir()
+        (partial := PARTIAL / str(os.getpid()) / output.name).parent.mkdir(parents=True)
         with suppress(Exception):  # it is not in the cache, so there is nothing to keep
-            files.get(f"/{output}", str(PARTIAL / output.name), recursive=True)
+            files.get(f"/{output}", str(partial), recursive=True)
             output.parent.mkdir(exist_ok=True)
-            (PARTIAL / output.name).rename(output)
+            partial.rename(output)
+        rmtree(partial.parent)
 
 
 if __name__ == "__main__":
     start_lightly()
     select([sys.stdin], [], [], QUICK_STAGE_SECONDS)  # returns when the stage fails or dies
-    _restore([*map(Path, sys.argv[1:])])
+    _restore([Path(name) for name in sys.argv[1:] if name != _DOWNLOAD], _DOWNLOAD in sys.argv)

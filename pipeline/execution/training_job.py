@@ -11,7 +11,7 @@ from pipeline.device.selection import find_device
 from pipeline.errors import UserError
 from pipeline.execution.lifetime import STOP_SIGNALS
 from pipeline.execution.stage import ERROR_FILE, Stage
-from pipeline.project.params import Model, Train
+from pipeline.project.params import FineTune, Model, Train
 
 
 class Job(NamedTuple):
@@ -26,6 +26,8 @@ class Job(NamedTuple):
     model_output: Path
     training_output: Path
     metrics_output: Path
+    name: str  # of the run, without the suffix that makes it unique
+    fine_tune: FineTune = FineTune()
 
 
 def launch_team(stage: Stage, job: Job, module: str) -> None:

@@ -4,41 +4,41 @@ import gc
 import logging
 import os
 import pickle
+import shutil
 import sys
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
-from pipeline.annotations import terms
 from pipeline.console import exit_on_user_error, show_messages
+from pipeline.corpus.seen import SEEN_FILE
 from pipeline.device.memory import is_out_of_memory, peak_memory_mb
 from pipeline.device.precision import select_precision
 from pipeline.device.selection import device_name, select_device, versions
 from pipeline.errors import UserError
 from pipeline.execution.lifetime import deferred_stop, stop_with_parent
 from pipeline.execution.stage import ERROR_FILE, Stage
+from pipeline.execution.training_choices import choose
 from pipeline.execution.training_job import Job, launch_team
 from pipeline.execution.training_record import TrainingRecord
 from pipeline.model.config import ModelInfo
 from pipeline.model.files import load_model, save_model
 from pipeline.process import usable_cores
-from pipeline.project.params import flatten_settings
 from pipeline.storage import write_json
 from pipeline.tracking.journal import Journal
 from pipeline.training.checkpoints import Checkpoints
-from pipeline.training.config import RuntimeConfig, TrainingConfig
+from pipeline.training.config import RuntimeConfig
 from pipeline.training.loop import Trainer
 from pipeline.training.parallel.team import Team, join_team
-from pipeline.training.plan import choose_model, choose_training, keep_shape, new_model
+from pipeline.training.plan import new_model
 from pipeline.training.progress_bar import ProgressBar
 from pipeline.training.validation import Validation
 from pipeline.vocabulary.dataset import Dataset
 from pipeline.vocabulary.tokenizer import Tokenizer
 
 MODULE = "pipeline.execution.training_process"
-MIN_SOURCE_TOKENS = 32
 
 log = logging.getLogger(MODULE)
 
@@ -66,37 +66,10 @@ def _join(stage: Stage, job: Job, local_rank: int) -> None:
             raise UserError(f"The model does not fit in {device}. Lower model.size.") from None
 
 
-def _plan(
-    job: Job, seed: int, dataset: Dataset, record: TrainingRecord, team: Team
-) -> tuple[ModelInfo, TrainingConfig]:
-    # A resumed run keeps what `auto` came to when it began, whatever it comes to since an upgrade.
-    earlier = team.from_leader(record.earlier_choices() if team.leads else {})
-    asked = earlier.get("model") or job.model.model_dump(exclude_none=True)
-    if parent := ModelInfo.load(job.parent) if job.parent else None:
-        shape, longest = keep_shape(asked, parent.config), parent.max_source_tokens
-    else:
-        shape = choose_model(asked, dataset, Tokenizer.load(job.tokenizer))
-        longest = MIN_SOURCE_TOKENS
-    asked = earlier.get("train") or job.train.model_dump(exclude_none=True)
-    config = choose_training(asked, seed, dataset, shape, fine_tuning=bool(parent))
-    chosen = {
-        "tokenizer": {"vocab_size": shape.vocab_size},
-        "model": {key: getattr(shape, key) for key, _ in job.model if key != "size"},
-        "train": {key: asdict(config)[key] for key, _ in job.train},
-    }
-    settings = job.history | dict(flatten_settings(chosen))
-    settings.pop("model.size", None)
-    longest = max(longest, dataset.longest["source"])
-    # A dataset of version 1 does not say that it has hints.
-    taught = sorted({*dataset.annotations, *[terms.NAME] * bool(settings.get("glossary.hints"))})
-    direction = job.corpus.source, job.corpus.target
-    return ModelInfo("torch", *direction, longest, shape, settings, annotations=taught), config
-
-
 def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outputs: bool) -> None:
     runtime, record = stage.params.runtime, TrainingRecord(stage.state.folder)
     dataset, tokenizer = Dataset(job.dataset), Tokenizer.load(job.tokenizer)
-    info, config = _plan(job, stage.params.seed, dataset, record, team)
+    info, config, reasons = choose(job, stage.params.seed, dataset, record, team, device)
     precision = select_precision(device, runtime.precision, runtime.tf32)
     if job.parent:
         model = load_model(job.parent, config.dropout).to(device)
@@ -112,16 +85,21 @@ def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outp
     with ExitStack() as stack:
         journal, reporters = None, []
         if team.leads:
-            journal = stack.enter_context(record.open(info.settings, tags, job.trial))
+            journal = stack.enter_context(record.open(job.name, info.settings, tags, job.trial))
             reporters = [journal.record, stack.enter_context(ProgressBar()).record]
         checkpoints = Checkpoints(record.folder)
         trainer = Trainer(model, dataset, config, where, validate, checkpoints, reporters, team)
         _run(trainer, journal)
-        info = replace(info, length_exponent=validate.choose_length_exponent())
+        if job.parent and job.fine_tune.is_update:  # choosing it again would take as long
+            exponent = ModelInfo.load(job.parent).length_exponent
+        else:
+            exponent = validate.choose_length_exponent()
     progress, history = trainer.progress, team.from_leader(record.files() if team.leads else {})
     if not writes_outputs:
         return
-    save_model(job.model_output, model, tokenizer, info)
+    save_model(job.model_output, model, tokenizer, replace(info, length_exponent=exponent))
+    with suppress(FileNotFoundError):  # a dataset of version 1
+        shutil.copyfile(job.dataset / SEEN_FILE, job.model_output / SEEN_FILE)
     for name, content in history.items():
         (job.training_output / name).write_bytes(content)
     figures = {
@@ -134,7 +112,7 @@ def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outp
         "best_step": trainer.best.step,
         "valid_bleu": round(trainer.best.bleu, 2),
     }
-    write_json(job.metrics_output, machine | figures)
+    write_json(job.metrics_output, machine | figures | reasons)
 
 
 def _run(trainer: Trainer, journal: Journal | None) -> None:

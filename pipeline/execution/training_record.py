@@ -70,13 +70,14 @@ class TrainingRecord:
 
     @contextmanager
     def open(
-        self, settings: Mapping[str, Any], machine: Mapping[str, str], trial: str | None
+        self, name: str, settings: Mapping[str, Any], machine: Mapping[str, str], trial: str | None
     ) -> Iterator[Journal]:
         """For the team's leader: logs to training.log, and keeps the MLflow run up to date."""
         self.folder.mkdir(parents=True, exist_ok=True)
         key = self._earlier.get("key") or uuid.uuid4().hex
         run = {
             "key": key,
+            "name": self._earlier.get("name") or trial or f"{name}-{key[:4]}",
             "fingerprint": self.folder.name,
             "settings": settings,
             "machine": machine,
@@ -84,7 +85,7 @@ class TrainingRecord:
         write_manifest(self.folder / RUN_FILE, FORMAT_VERSION, run)
         journal = Journal(self._store.run_folder(key))
         if journal.last("params") is None:
-            journal.append(params=settings)
+            journal.append(params=settings, tags={"mlflow.runName": run["name"]})
         journal.append(status="RUNNING", tags={**machine, "nmtflow": __version__})
         _named(journal, trial)
         log_file = logging.FileHandler(self.folder / LOG_FILE, encoding="utf-8")

@@ -1,5 +1,6 @@
 """Which files make a corpus: one bilingual file, or two whose names carry the languages."""
 
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,13 +11,12 @@ from pipeline.formats.records import format_suffix, plain_name
 from pipeline.formats.resources import STRINGS
 from pipeline.text import languages
 
+log = logging.getLogger(__name__)
+
 
 def group_files(paths: Sequence[Path], source: str, target: str) -> list[tuple[Path, ...]]:
     """The corpora among `paths`, in the order given. An aligned pair has its source first."""
-    for path in paths:
-        if not path.is_file():
-            problem = "is a folder; name its files" if path.is_dir() else "does not exist"
-            raise UserError(f"The corpus file {path} {problem}.")
+    paths = [file for path in paths for file in corpus_files(path, source, target)]
     named = {path: _side_and_stem(path, source, target) for path in paths}
     sources, targets = (
         {name[1]: path for path, name in named.items() if name and name[0] == side}
@@ -32,6 +32,29 @@ def group_files(paths: Sequence[Path], source: str, target: str) -> list[tuple[P
         elif path not in partners.values():
             groups.append((_bilingual(path, source, target),))
     return groups
+
+
+def corpus_files(path: Path, source: str, target: str) -> list[Path]:
+    """The file itself; or by name, those in a folder that could be a corpus or half of one."""
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise UserError(f"The corpus file {path} does not exist.")
+    found = []
+    for file in sorted(path.rglob("*")):
+        # Left by file managers, editors and Excel.
+        if any(part.startswith((".", "~$", "__MACOSX")) for part in file.relative_to(path).parts):
+            continue
+        if file.is_dir() and not file.is_symlink():
+            continue
+        bilingual = format_suffix(file) in READERS.keys() - {".txt"}  # a .txt may be a README
+        if file.is_file() and (bilingual or _side_and_stem(file, source, target)):
+            found.append(file)
+        else:
+            log.warning("Left out %s: its name shows no corpus format and no language.", file)
+    if not found:
+        raise UserError(f"The folder {path} holds no corpus files.")
+    return found
 
 
 def _side_and_stem(path: Path, source: str, target: str) -> tuple[str, str] | None:

@@ -32,7 +32,13 @@ class Pair(NamedTuple):
     target: str
 
 
-class Tagged(Pair):
+class Dated(Pair):
+    """A pair whose file may say when it was last changed."""
+
+    changed: int = 0  # in seconds since 1970; 0 is unknown
+
+
+class Tagged(Dated):
     """A pair whose file has inline codes. `coded` has them as <1>, </1> and <2/>."""
 
     coded: Pair

@@ -1,6 +1,8 @@
 """TMX translation memories."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 
 from pipeline.formats.records import Corpus, Record, Skipped
 from pipeline.formats.xml import Element, read_pair, stream_elements
@@ -21,7 +23,17 @@ def read_tmx(corpus: Corpus) -> Iterator[Record]:
         if source is None or target is None:
             yield Skipped("missing_language")
         else:
-            yield read_pair(source, target)
+            pair = read_pair(source, target)
+            pair.changed = _last_change(target.getparent(), unit)
+            yield pair
+
+
+def _last_change(variant: Element, unit: Element) -> int:
+    for text in (e.get(name) for name in ("changedate", "creationdate") for e in (variant, unit)):
+        with suppress(ValueError):
+            date = datetime.fromisoformat((text or "").strip())
+            return int(date.replace(tzinfo=date.tzinfo or UTC).timestamp())
+    return 0
 
 
 def _segments(unit: Element) -> dict[str, Element]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 from lxml import etree
 
 from pipeline.errors import UserError
-from pipeline.formats.records import Pair, Tagged
+from pipeline.formats.records import Dated, Pair, Tagged
 from pipeline.text.lines import flatten, open_bytes
 from pipeline.text.segment import CODE, Builder, Kind, Segment, closer_of, closes, opens
 
@@ -174,10 +174,10 @@ def fill(element: Element, pieces: Iterable[Any]) -> None:
     element.text, element[:] = holder.text, list(holder)
 
 
-def read_pair(source: Element, target: Element) -> Pair:
+def read_pair(source: Element, target: Element) -> Dated:
     """Without its codes; and with those that both sides have, if there are any."""
     if not (len(source) or len(target)):
-        return Pair(source.text or "", target.text or "")
+        return Dated(flatten(source.text or ""), flatten(target.text or ""))
     sides = [read_segment(side, protects=lambda _: False) for side in (source, target)]
     names = [_name_codes(side) for side in sides]
     shared = [name for name in dict.fromkeys(names[0].values()) if name in names[1].values()]
@@ -193,7 +193,7 @@ def read_pair(source: Element, target: Element) -> Pair:
         return flatten(CODE.sub(spell, sides[side].text))
 
     if not shared:
-        return Pair(write(0, False), write(1, False))
+        return Dated(write(0, False), write(1, False))
     pair = Tagged(write(0, False), write(1, False))
     pair.coded = Pair(write(0, True), write(1, True))
     return pair

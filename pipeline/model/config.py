@@ -79,6 +79,11 @@ class ModelInfo:
     @classmethod
     def load(cls, folder: Path) -> "ModelInfo":
         if not (folder / CONFIG_FILE).is_file():
+            lock = folder.parent.parent / "dvc.lock"
+            if lock.is_file() and f"path: {folder.parent.name}/{folder.name}\n" in lock.read_text(
+                "utf-8"
+            ):
+                raise UserError(f"{folder} is not here yet, as in a new clone. Run `dvc pull`.")
             raise UserError(
                 f"No model in {folder}: it has no {CONFIG_FILE}. Train one with `nmtflow run`, "
                 "or name a folder such as artifacts/export."

@@ -5,7 +5,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from pipeline.corpus.request import TrainingText
+from pipeline.corpus.sample import generate_pairs
 from pipeline.errors import UserError
+from pipeline.formats.corpora import read_corpus
 from pipeline.formats.discovery import group_files
 from pipeline.formats.records import Corpus
 from pipeline.project.layout import DATA
@@ -30,6 +33,15 @@ def list_corpora(entries: Sequence[CorpusEntry], data: Data) -> list[Corpus]:
             for files in groups
         ]
     return corpora
+
+
+def training_texts(data: Data) -> list[TrainingText]:
+    sample = TrainingText("synthetic sample", generate_pairs(data.sample_pairs))
+    return [sample] * bool(data.sample_pairs) + [
+        TrainingText(corpus.name, read_corpus(corpus), corpus.weight, entry.update)
+        for entry in sorted(data.train, key=lambda entry: entry.update)
+        for corpus in list_corpora([entry], data)
+    ]
 
 
 def tracked(name: str) -> Path:

@@ -11,10 +11,9 @@ from typing import Any
 from ruamel.yaml.comments import CommentedSeq
 
 from pipeline.errors import UserError
-from pipeline.formats.discovery import group_files
-from pipeline.formats.records import plain_name
 from pipeline.process import python_module
 from pipeline.project import layout
+from pipeline.project.copying import copy_corpora, plan_copies
 from pipeline.project.graph import INSTALLED
 from pipeline.project.importing import import_model
 from pipeline.project.recipes import fetch_recipe_data, recipe_document
@@ -49,10 +48,7 @@ def create_from_files(
     for split, paths in splits.items():
         entries = CommentedSeq()
         entries.fa.set_flow_style()
-        for group in group_files(paths, source, target):
-            names = _free_names(group, source, target, copies)
-            copies |= dict(zip(names, group, strict=True))
-            listed = [str(layout.DATA / name) for name in names]
+        for listed in plan_copies(paths, source, target, layout.DATA, copies):
             entries.append(listed[0] if len(listed) == 1 else {"files": listed})
         assign(document, {f"data.{split}": entries})
     if parent:
@@ -62,20 +58,9 @@ def create_from_files(
     def copy_data(data: Path) -> None:
         if parent:
             import_model(parent, data / "parent", source, target, trainable=True)
-        for name, original in copies.items():
-            (data / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(original, data / name)
+        copy_corpora(copies, folder)
 
     _create(folder, document, copy_data)
-
-
-def _free_names(
-    group: Sequence[Path], source: str, target: str, taken: Mapping[Path, Path]
-) -> list[Path]:
-    names = [Path(path.name) for path in group]
-    if len({plain_name(name) for name in names}) < len(names):  # told apart by their folders
-        names = [Path(side, name) for side, name in zip((source, target), names, strict=True)]
-    return [Path(str(len(taken)), name) for name in names] if taken.keys() & names else names
 
 
 def _create(folder: Path, document: Any, add_data: Callable[[Path], None]) -> None:

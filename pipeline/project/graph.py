@@ -74,6 +74,10 @@ class Graph:
                 f"not notice it change. {CURE}"
             )
 
+    def require_output(self, stage: str, output: Path) -> None:
+        if stage not in self.stages or output not in self.stages[stage].outs:
+            raise UserError(f"This project's {layout.GRAPH} does not list {output}. {CURE}")
+
 
 def recorded_stages(folder: Path = Path()) -> dict[str, Any]:
     """What dvc.lock says of each stage that has run."""

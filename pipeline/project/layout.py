@@ -9,6 +9,9 @@ PARAMS = Path("params.yaml")
 GRAPH, LOCK = Path("dvc.yaml"), Path("dvc.lock")
 DATA = Path("data")
 CORPUS = Path("artifacts/corpus")
+HELD_OUT = Path("artifacts/held_out.json")
+UPDATES = DATA / "updates"
+UPDATE_PARENT = UPDATES / "parent"
 IMPORTED = Path("artifacts/imported")
 PARENT, TEACHER, GIVEN_REVERSE = IMPORTED / "parent", IMPORTED / "teacher", IMPORTED / "reverse"
 MONOLINGUAL = IMPORTED / "monolingual.txt"
@@ -45,6 +48,11 @@ def state_folder() -> Path:
 
 def hub_lock() -> Path:
     return real_root() / "hub.lock"
+
+
+def is_address(model: str | os.PathLike[str]) -> bool:
+    """Of a model in MLflow's registry."""
+    return os.fspath(model).startswith(("@", "models:/")) and not os.path.exists(model)
 
 
 def require_project() -> None:

@@ -12,6 +12,7 @@ from pipeline.corpus.cleaning import Cleaning
 from pipeline.device.choice import parse_device_name
 from pipeline.errors import UserError
 from pipeline.model.config import SHAPES, Size
+from pipeline.project.layout import UPDATE_PARENT
 from pipeline.text import languages
 from pipeline.text.placeholders import compile_pattern
 
@@ -57,6 +58,7 @@ class CorpusEntry(Section):
 
 class TrainEntry(CorpusEntry):
     weight: Weight = 1.0
+    update: Annotated[int, Field(ge=0, lt=2**16)] = 0  # the number of the one that brought it
 
 
 class HeldOutEntry(CorpusEntry):
@@ -87,9 +89,14 @@ class Data(Section):
     encoding: Encoding = "utf-8"
     sample_pairs: NonNegativeInt = 0
 
+    @property
+    def last_update(self) -> int:
+        return max((entry.update for entry in self.train), default=0)
+
     @pydantic.model_validator(mode="after")
     def _has_one_origin(self) -> Self:
-        if bool(self.train) == bool(self.sample_pairs):
+        has_own_text = any(not (entry.update and self.sample_pairs) for entry in self.train)
+        if has_own_text == bool(self.sample_pairs):
             raise ValueError(
                 "list files in data.train and set data.sample_pairs to 0, or the reverse"
             )
@@ -142,6 +149,11 @@ class Train(Section):
 
 class FineTune(Section):
     parent: str | None = None
+    update_steps: Auto[PositiveInt] = None
+
+    @property
+    def is_update(self) -> bool:
+        return self.parent == UPDATE_PARENT.as_posix()
 
 
 class BackTranslation(Section):

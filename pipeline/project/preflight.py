@@ -1,8 +1,10 @@
 """Finding mistakes before a run starts, and before anything is written."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 
+from pipeline.console import exit_on_user_error
 from pipeline.decoding.onnx_extra import importing_onnx
 from pipeline.device.choice import parse_device_name
 from pipeline.errors import UserError
@@ -24,7 +26,7 @@ def check_and_apply(assignments: Sequence[str], flags: Mapping[str, object]) -> 
         list_corpora(entries, params.data)
     back, models = params.back_translation, (params.fine_tune.parent, params.distillation.teacher)
     for name in filter(None, (*models, back.model, *back.text, params.glossary.terms)):
-        if not is_hub_name(name):
+        if not (is_hub_name(name) or layout.is_address(name)):
             tracked(name)
     if params.export.onnx:
         with importing_onnx():
@@ -37,3 +39,8 @@ def check_and_apply(assignments: Sequence[str], flags: Mapping[str, object]) -> 
         find_device(device)
     if assignments:
         settings.write_yaml(layout.PARAMS, document)
+
+
+if __name__ == "__main__":  # for the flow, which imports nothing from here
+    with exit_on_user_error():
+        check_and_apply(sys.argv[1:], {})

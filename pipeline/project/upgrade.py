@@ -17,6 +17,7 @@ from pipeline.process import python_module
 from pipeline.project import layout
 from pipeline.project.creation import graph_for_projects, run_tool
 from pipeline.project.graph import INSTALLED, VERSION_KEY, Graph, recorded_stages
+from pipeline.project.held_out import sets_in_recorded_corpus
 from pipeline.project.recipes import recipe_document
 from pipeline.project.settings import dump_yaml, load_params, read_yaml
 from pipeline.storage import atomic_file
@@ -32,6 +33,7 @@ class Step(NamedTuple):
 def _complete_corpus() -> None:
     if layout.CORPUS.exists():
         PreparedCorpus(layout.CORPUS).complete()
+        sets_in_recorded_corpus().save(layout.HELD_OUT)
 
 
 STEPS = {

@@ -107,7 +107,9 @@ def create_app(
 
     @app.get("/health")
     async def health() -> Response:
-        return _json({"status": "ok", "queued_characters": service.queued_characters})
+        return _json(
+            {"status": "ok", "queued_characters": service.queued_characters} | service.status
+        )
 
     @app.get("/")
     async def try_it() -> Response:

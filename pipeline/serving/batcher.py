@@ -19,7 +19,7 @@ class AbandonedError(Exception):
 @dataclass(eq=False)
 class _Job:
     sources: Sequence[Sequence[int]]
-    search: tuple[int, int]  # the beam, and how many hypotheses
+    search: tuple[Run, int, int]  # the engine, the beam, and how many hypotheses
     abandoned: threading.Event
     taken: int = 0
     answers: dict[int, Hypothesis] = field(default_factory=dict)
@@ -28,17 +28,17 @@ class _Job:
 
 
 class Batcher:
-    def __init__(self, run: Run) -> None:
-        self._run, self._waiting, self._changed = run, list[_Job](), threading.Condition()
+    def __init__(self) -> None:
+        self._waiting, self._changed = list[_Job](), threading.Condition()
         for _ in range(WORKERS):
             threading.Thread(target=self._work, daemon=True).start()
 
-    def for_request(self, abandoned: threading.Event) -> Run:
+    def for_request(self, engine: Run, abandoned: threading.Event) -> Run:
         """What one request's thread calls in place of the engine."""
 
         def run(sources: Sequence[Sequence[int]], beam: int, wanted: int) -> list[Hypothesis]:
             with self._changed:
-                self._waiting.append(job := _Job(sources, (beam, wanted), abandoned))
+                self._waiting.append(job := _Job(sources, (engine, beam, wanted), abandoned))
                 self._changed.notify()
             job.done.wait()
             if job.error:
@@ -72,8 +72,9 @@ class Batcher:
 
     def _answer(self, batch: dict[_Job, range]) -> None:
         places = [(job, place) for job, span in batch.items() for place in span]
+        engine, beam, wanted = places[0][0].search
         try:
-            found = self._run([job.sources[place] for job, place in places], *places[0][0].search)
+            found = engine([job.sources[place] for job, place in places], beam, wanted)
         except Exception as error:
             for job, span in batch.items():
                 if len(batch) > 1:  # alone, so that one request cannot fail its neighbours

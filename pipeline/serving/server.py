@@ -2,13 +2,15 @@
 
 import logging
 import socket
+from pathlib import Path
 
 import uvicorn
 
 from pipeline.errors import UserError
+from pipeline.project import layout
 from pipeline.serving.app import create_app
+from pipeline.serving.follower import Follower, Load
 from pipeline.serving.service import Service
-from pipeline.translation.translator import Translator
 
 log = logging.getLogger(__name__)
 
@@ -16,8 +18,10 @@ GRACE_SECONDS = 5  # for requests under way, once it is told to stop
 
 
 def serve_forever(
-    translator: Translator, host: str, port: int, api_key: str | None, origins: list[str]
+    model: str, load: Load, host: str, port: int, api_key: str | None, origins: list[str]
 ) -> None:
+    follower = Follower(model, load) if layout.is_address(model) else None
+    translator = follower.translator if follower else load(Path(model))
     if api_key == "":
         raise UserError("The API key is empty. Give one, or leave --api-key out.")
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
@@ -32,6 +36,9 @@ def serve_forever(
         [o.rstrip("/") for o in origins],
     )
     app = create_app(service, translator.source, translator.target, api_key, origins)
+    del translator  # so that it is freed once it is replaced
+    if follower:
+        follower.start(service)
     config = uvicorn.Config(
         app, log_level="warning", access_log=False, timeout_graceful_shutdown=GRACE_SECONDS
     )

@@ -25,9 +25,14 @@ Translate = Callable[[Sequence[Segment], int], list[Translation]]  # takes the a
 
 class Service:
     def __init__(self, model: TextTranslation, beam: int) -> None:
-        self._model, self._beam, self._batcher = model, beam, Batcher(model.engine.translate)
+        self._model, self._beam, self._batcher = model, beam, Batcher()
+        self.status: dict[str, str] = {}  # for /health
         self._threads = ThreadPoolExecutor(MAX_REQUESTS, "request")
         self.queued_characters = self._requests = 0
+
+    def replace_model(self, model: TextTranslation) -> None:
+        """Requests under way finish on the model that they began with."""
+        self._model = model
 
     async def answer(
         self, request: Request, size: int, work: Callable[[Translate], Answer]
@@ -35,10 +40,11 @@ class Service:
         is_full = size > SHORT_REQUEST and self.queued_characters + size > QUEUE_CHARACTERS
         if is_full or self._requests >= MAX_REQUESTS:
             raise HTTPException(429, "The queue is full. Try again.", {"Retry-After": "1"})
-        run = self._batcher.for_request(abandoned := threading.Event())
+        model, abandoned = self._model, threading.Event()
+        run = self._batcher.for_request(model.engine.translate, abandoned)
 
         def translate(segments: Sequence[Segment], alternatives: int) -> list[Translation]:
-            return self._model.translate(segments, self._beam, alternatives, run)
+            return model.translate(segments, self._beam, alternatives, run)
 
         self.queued_characters, self._requests = self.queued_characters + size, self._requests + 1
         result = asyncio.get_running_loop().run_in_executor(self._threads, work, translate)

@@ -40,5 +40,6 @@ def _train(stage: Stage) -> None:
         model_output=stage.folder(layout.REVERSE_MODEL),
         training_output=stage.folder(layout.REVERSE / layout.TRAINING.name),
         metrics_output=folder / "metrics.json",
+        name=stage.name,
     )
     train(stage, job)

@@ -115,7 +115,11 @@ def respell(number: str) -> str:
 
 def joined(left: str, right: str) -> str:
     """With a space, where two numbers would otherwise run into one."""
-    return left + " " * bool(re.fullmatch(r".*\d[.,:]?\0[.,:]?\d.*", f"{left[-2:]}\0{right[:2]}")) + right
+    return (
+        left
+        + " " * bool(re.fullmatch(r".*\d[.,:]?\0[.,:]?\d.*", f"{left[-2:]}\0{right[:2]}"))
+        + right
+    )
 
 
 def lost_numbers(source: str, translation: str) -> list[str]:

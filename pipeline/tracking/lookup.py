@@ -18,7 +18,7 @@ def fetch_run(store: Store, wanted: str, artifacts: Sequence[str], folder: Path)
         f"{wanted!r} is no file, no folder, and no MLflow run's name or id. "
         "`nmtflow ui` lists the runs."
     )
-    if store.is_local and not Path(store.uri.removeprefix("sqlite:///")).exists():
+    if not store.exists:
         raise unknown
     try:
         runs = _find(client := connect(store), store, wanted)

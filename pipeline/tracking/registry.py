@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 CHAMPION = "champion"
+TRAINED = "trained"  # the run's artifact that holds the model as it was before its export
+_JUDGED = "judged"
 REGISTERED_FILE = "registered.txt"  # beside a journal: what became of its export
 # The model carries our code with it, so it loads wherever these are installed.
 REQUIREMENTS = (
@@ -40,7 +42,7 @@ def register_export(
         client.create_registered_model(name)
     tags = {key: str(value) for key, value in offer.items()}
     found = client.search_model_versions(f"name = '{name}' and run_id = '{run_id}'")
-    model = next((known for known in found if known.tags == tags), None)
+    model = next((known for known in found if tags.items() <= known.tags.items()), None)
     if model is None:
         with _as_default(client.tracking_uri):
             model_id = _log_model(client, run_id, folder / offer["export"])
@@ -48,19 +50,29 @@ def register_export(
                 name, f"models:/{model_id}", run_id, tags, model_id=model_id
             )
     done = f"Registered as models:/{name}/{model.version}"
-    if (reigning := client.get_registered_model(name).aliases.get(CHAMPION)) is not None:
-        champion = client.get_model_version(name, reigning).tags
-        stays = f"{done}. Version {reigning} stays the champion"
-        if str(reigning) == str(model.version):
-            return f"{done}, which is the champion."
-        if champion.get("valid_set") != offer["valid_set"]:
-            return f"{stays}: it was scored on another validation set."
-        if float(champion["valid_bleu"]) >= offer["valid_bleu"]:
-            return (
-                f"{stays}: validation BLEU {champion['valid_bleu']} against {tags['valid_bleu']}."
-            )
-    client.set_registered_model_alias(name, CHAMPION, model.version)
-    return f"{done}, which is now models:/{name}@{CHAMPION}."
+    reigning = client.get_registered_model(name).aliases.get(CHAMPION)
+    if str(reigning) == str(model.version):
+        outcome = f"{done}, which is the champion."
+    elif reigning and (reason := _why_it_stays(client.get_model_version(name, reigning), model)):
+        outcome = (
+            f"{done}. Version {reigning} stays the champion: {reason}. "
+            f"`nmtflow promote {model.version}` replaces it."
+        )
+    else:
+        client.set_registered_model_alias(name, CHAMPION, model.version)
+        outcome = f"{done}, which is now models:/{name}@{CHAMPION}."
+    client.set_model_version_tag(name, model.version, _JUDGED, "true")
+    return outcome
+
+
+def _why_it_stays(champion: Any, challenger: Any) -> str | None:
+    if _JUDGED in challenger.tags:  # or a repeated report would undo a roll back
+        return "it was chosen over this one before"
+    if champion.tags.get("valid_set") != challenger.tags["valid_set"]:
+        return "it was scored on another validation set"
+    if float(old := champion.tags["valid_bleu"]) >= float(new := challenger.tags["valid_bleu"]):
+        return f"validation BLEU {old} against {new}"
+    return None
 
 
 def _log_model(client: "MlflowClient", run_id: str, export: Path) -> str:

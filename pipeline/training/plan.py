@@ -33,38 +33,48 @@ FINE_TUNING_RATE_SHARE = 0.1
 def choose_model(asked: Settings, dataset: Dataset, tokenizer: Tokenizer) -> ModelConfig:
     tokens = dataset.tokens["target"]
     by_corpus = next(size for size, limit in SIZE_LIMITS.items() if tokens <= limit)
-    size = asked.get("size", by_corpus)
-    usual = SHAPES[size]._asdict()
-    usual["feed_forward"] = (
-        usual["feed_forward"] * asked.get("width", usual["width"]) // usual["width"]
-    )
-    shape = Shape(**{part: asked.get(part, value) for part, value in usual.items()})
+    shape = _shape(asked.get("size", by_corpus), asked)
     if shape.width % shape.heads:
         raise UserError(f"model.heads ({shape.heads}) must divide model.width ({shape.width}).")
     return ModelConfig(*shape, tokenizer.size, tokenizer.start_id, tokenizer.end_id)
 
 
+def _shape(size: Size, asked: Settings) -> Shape:
+    usual = SHAPES[size]
+    widened = usual.feed_forward * asked.get("width", usual.width) // usual.width
+    parts = usual._replace(feed_forward=widened)._asdict()
+    return Shape(**{part: asked.get(part, value) for part, value in parts.items()})
+
+
 def keep_shape(asked: Settings, parent: ModelConfig) -> ModelConfig:
-    sized = SHAPES[asked["size"]]._asdict() if "size" in asked else {}
+    sized = _shape(asked["size"], asked)._asdict() if "size" in asked else {}
     for part, value in (sized | dict(asked)).items():
         if getattr(parent, part, value) != value:
             raise UserError(
                 f"The parent has {part} {getattr(parent, part)}, not {value}, and fine-tuning "
-                "keeps its shape. Set everything under `model` to auto."
+                "keeps its shape. Set everything under `model` to auto, or fine_tune.parent=null."
             )
     return parent
 
 
 def choose_training(
-    asked: Settings, seed: int, dataset: Dataset, model: ModelConfig, fine_tuning: bool = False
+    asked: Settings, seed: int, dataset: Dataset, model: ModelConfig, distance: float = 1.0
 ) -> TrainingConfig:
+    """`distance` is a parent's from the text. At 1 the settings are those for no parent."""
     tokens = dataset.tokens["target"]
     epoch_tokens = tokens * sum(pairs * weight for pairs, weight in dataset.parts) / len(dataset)
     usual_batch = max(256, min(model.width**2 // 16, 32768, tokens // 16))
     epoch_steps = max(1, epoch_tokens / asked.get("batch_tokens", usual_batch))
     usual_epochs = min(30, max(4, 4000 / math.sqrt(tokens)))
-    steps = asked.get("max_steps", round(epoch_steps * usual_epochs))
-    rate = asked.get("learning_rate", round(0.006 * min(1, 192 / model.width), 5))
+    usual_rate = round(0.006 * min(1, 192 / model.width), 5)
+
+    def between(near: float, far: float) -> float:
+        return float(near ** (1 - distance) * far**distance)
+
+    epochs = between(min(FINE_TUNING_EPOCHS, usual_epochs), usual_epochs)
+    steps = asked.get("max_steps", round(epoch_steps * epochs))
+    # Small steps for a near parent, so that its knowledge lasts.
+    rate = asked.get("learning_rate", round(usual_rate * between(FINE_TUNING_RATE_SHARE, 1), 6))
     narrow, sampled = model.width <= 256, min(1024, model.vocab_size // 8)
     usual: dict[str, Any] = {
         "max_steps": UNLIMITED_STEPS if "max_minutes" in asked else steps,
@@ -78,14 +88,10 @@ def choose_training(
         "sampled_pieces": sampled if narrow and model.vocab_size >= 3000 else 0,
         "validate_every": min(2000, max(100, math.ceil(steps / 5))),
     }
-    if fine_tuning:  # small steps, so that the parent's knowledge lasts
-        steps = asked.get("max_steps", round(epoch_steps * min(FINE_TUNING_EPOCHS, usual_epochs)))
+    if distance < 1:
         usual |= {
-            "max_steps": UNLIMITED_STEPS if "max_minutes" in asked else steps,
-            "learning_rate": round(rate * FINE_TUNING_RATE_SHARE, 6),
-            "warmup_steps": min(steps // 10, model.width // 2),
-            "weight_decay": 0.01,
-            "dropout": 0.1,
+            "weight_decay": round(between(0.01, usual["weight_decay"]), 3),
+            "dropout": round(between(0.1, usual["dropout"]), 2),
             "sampled_pieces": 0,
             "validate_every": min(2000, max(10, math.ceil(steps / 5))),
         }

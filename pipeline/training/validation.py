@@ -59,12 +59,15 @@ class Validation:
 
     def __call__(self, micro_batch_tokens: int) -> tuple[float, float]:
         """BLEU, and the loss a token."""
-        self._model.eval()
-        total, tokens = np.sum(self._team.gather(self._summed_loss(micro_batch_tokens)), axis=0)
-        loss = float(total / tokens)
+        loss = self.loss(micro_batch_tokens)
         bleu = self._bleu(beam=1).score if math.isfinite(loss) else 0.0
         self._model.train()
         return bleu, loss
+
+    def loss(self, micro_batch_tokens: int) -> float:
+        self._model.eval()
+        total, tokens = np.sum(self._team.gather(self._summed_loss(micro_batch_tokens)), axis=0)
+        return float(total / tokens)
 
     def choose_length_exponent(self) -> float:
         """The one that makes beam search's translations as long as the references."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from pipeline.annotations.glossary import Glossary
 from pipeline.errors import UserError
 from pipeline.text.segment import CODE, Segment
+from pipeline.tracking.addresses import model_folder
 from pipeline.translation.loading import open_model
 
 log = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ CHUNK_CHARACTERS = 400_000
 
 
 class Translator:
-    """Translates with a trained model (`artifacts/model`) or an export (`artifacts/export`)."""
+    """Translates with a trained model, an export, or a registered one such as `@champion`."""
 
     def __init__(
         self,
@@ -33,7 +34,7 @@ class Translator:
     ) -> None:
         check_beam(beam)
         self._beam = beam
-        self._model = open_model(Path(model), device, threads)
+        self._model = open_model(model_folder(model), device, threads)
         self.source, self.target = self._model.info.source, self._model.info.target
         self._model.protect([placeholders] if isinstance(placeholders, str) else placeholders)
         if glossary is not None:

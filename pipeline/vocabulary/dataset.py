@@ -28,6 +28,8 @@ class Dataset:
         self.longest: dict[str, int] = manifest["longest"]
         self.tokens: dict[str, int] = manifest["tokens"]
         self.annotations: list[str] = manifest.get("annotations", [])  # version 1 had none
+        # Of a parent's tokenizer: its pieces, over those of one made for this text.
+        self.fineness: float = manifest.get("fineness", 1.0)
         self.piece_counts: Ids = np.fromfile(folder / "target.counts", "<i8")
 
     def __len__(self) -> int:
@@ -37,9 +39,13 @@ class Dataset:
         offsets = self._map(f"{side}.offsets", "<i8")
         return offsets[rows + 1] - offsets[rows]
 
+    def offsets(self, side: str, rows: Ids) -> Ids:
+        """How many tokens come before each of `rows`."""
+        return self._map(f"{side}.offsets", "<i8")[rows]
+
     def read(self, side: str, rows: Ids) -> tuple[Ids, Ids]:
         """The sentences in `rows` end to end, and their lengths."""
-        starts, lengths = self._map(f"{side}.offsets", "<i8")[rows], self.lengths(side, rows)
+        starts, lengths = self.offsets(side, rows), self.lengths(side, rows)
         places = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(
             lengths.sum()
         )
@@ -56,6 +62,7 @@ def write_dataset(
     vocab_size: int,
     end_id: int,
     annotations: Sequence[str] = (),
+    fineness: float = 1.0,
 ) -> Dataset:
     """Each part is a stream of chunks of pairs, and a weight."""
     id_type = "<u2" if vocab_size <= 1 << 16 else "<u4"
@@ -84,5 +91,6 @@ def write_dataset(
             sizes.append((pairs, weight))
     counts.tofile(folder / "target.counts")
     manifest = {"id_type": id_type, "parts": sizes, "tokens": tokens, "longest": longest}
-    write_manifest(folder / "dataset.json", FORMAT_VERSION, manifest | {"annotations": annotations})
+    notes = {"annotations": annotations, "fineness": fineness}
+    write_manifest(folder / "dataset.json", FORMAT_VERSION, manifest | notes)
     return Dataset(folder)

@@ -3,8 +3,9 @@ import pytest
 from pipeline.annotations.inline import Inline
 from pipeline.annotations.lessons import Lessons
 from pipeline.corpus.cleaning import Cleaning
-from pipeline.corpus.preparation import Request, TrainingText, prepare_corpus
+from pipeline.corpus.preparation import prepare_corpus
 from pipeline.corpus.prepared import TrainingCorpus, read_codes
+from pipeline.corpus.request import Request, TrainingText
 from pipeline.corpus.sample import generate_pairs
 from pipeline.text.placeholders import STANDARD
 from pipeline.text.segment import Segment

@@ -2,8 +2,9 @@ import shutil
 
 from pipeline.comparison.comparison import Comparison
 from pipeline.comparison.systems import System
-from pipeline.comparison.systems import TestSet as Sentences
-from pipeline.corpus.prepared import HeldOut, rows_by_name
+from pipeline.comparison.test_sets import TestSet as Sentences
+from pipeline.corpus.keys import loose_key
+from pipeline.corpus.prepared import HeldOut, read_rows, rows_by_name
 from pipeline.tracking.courier import deliver_pending
 from pipeline.tracking.store import Store
 from tests.support.corpora import write
@@ -28,11 +29,28 @@ def test_the_page_shows_changed_sentences_as_text(finished, tmp_path):
     assert (page.read_text().count("&lt;script&gt;"), page.read_text().count("<script")) == (10, 0)
 
 
-def test_runs_on_different_test_sets_are_refused(released, finished):
+def test_runs_on_different_test_sets_are_scored_on_what_neither_trained_on(released, finished):
     shutil.copytree(finished / ".nmtflow/runs", released / ".nmtflow/runs", dirs_exist_ok=True)
     deliver_pending(Store(released.root))
     names = [run.info.run_id for run in released.mlflow()[1] if run.info.status == "FINISHED"]
-    assert "test sets of run" in released.nmtflow("compare", *names, status=2).stderr
+    printed = released.nmtflow("compare", *names, "--beam=1").stdout
+    # The released run has no record of its training text, so only its own test set is safe.
+    trained = {loose_key(row[0]) for row in read_rows(finished / "artifacts/corpus/train.tsv")}
+    test = {row[0] for row in read_rows(released / "artifacts/corpus/test.tsv")}
+    fair = sum(loose_key(source) not in trained for source in test)
+    assert "both were pooled" in printed and f"est set, {fair} sentences" in printed
+
+
+def test_what_a_model_trained_on_is_left_out_or_named(project, tmp_path):
+    shutil.copytree(project / "artifacts/model", tmp_path / "old")
+    project.nmtflow("redraw")
+    project.stage("prepare")
+    test = list(read_rows(project / "artifacts/corpus/test.tsv"))
+    perfect = write(tmp_path / "perfect", "".join(f"{row[1]}\n" for row in test))
+    printed = project.nmtflow("compare", tmp_path / "old", perfect, "--beam=1").stdout
+    seen = int(printed.partition("trained on ")[2].split()[0])
+    assert seen > len(test) / 2 and f"est set, {len(test) - seen} sentences" in printed
+    assert "100.00" in printed
 
 
 def test_each_named_set_is_judged_against_all_its_references():

@@ -45,11 +45,14 @@ def test_a_worker_trains_is_cancelled_and_resumes(project, server):
     project.set("train.max_steps=150", "train.validate_every=150")
     launch = "prefect", "deployment", "run", "nmtflow/demo"
     deployed = {
-        "flow_runs": {"deployment_id": {"is_null_": False}},
+        "deployments": {"name": {"any_": ["demo"]}},
         "sort": "EXPECTED_START_TIME_DESC",
     }
     with project.start("nmtflow", "worker", env=server):
-        wait_for(lambda: ask(server, "deployments"), "the deployment")
+        wait_for(
+            lambda: ask(server, "deployments", deployments=deployed["deployments"]),
+            "the deployment",
+        )
         run(*launch, env=server)
         project.wait_for_step(1)
         (trainer := project.processes("pipeline.stages train")[-1]).suspend()  # or it would finish

@@ -96,3 +96,16 @@ def test_a_recipe_without_downloads_takes_its_files_plain_or_gzipped(tmp_path):
         tmp_path / "new" / file for split in ("train", "valid", "test") for file in data[split]
     ]
     assert [gzip.decompress(file.read_bytes()).decode() for file in listed] == names
+
+
+def test_a_folder_is_copied_and_read_whole_without_its_stray_files(tmp_path):
+    for name in ("a/news.en", "a/news.de", "b/deep/news.en", "b/deep/news.de"):
+        write(tmp_path / "texts" / name, f"{name}\n")
+    write(tmp_path / "texts/memory.tsv", "one\teins\n")
+    for stray in ("README.txt", ".DS_Store", "~$terms.xlsx", "notes.pdf"):
+        write(tmp_path / "texts" / stray, "not a corpus")
+    origin = "--source=en", "--target=de", "--train", tmp_path / "texts"
+    assert "Left out" in nmtflow("init", tmp_path / "mine", *origin).stderr
+    assert "train: [data/texts]" in (tmp_path / "mine/params.yaml").read_text()
+    printed = nmtflow("corpus", tmp_path / "mine/data/texts", *origin[:2]).stdout
+    assert printed == "a/news.en\ta/news.de\nb/deep/news.en\tb/deep/news.de\none\teins\n"

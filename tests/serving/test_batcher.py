@@ -26,11 +26,11 @@ def busy(monkeypatch):
 
     def ask(sources, abandoned=None):
         before = len(shared._waiting), len(batches)
-        answer = pool.submit(shared.for_request(abandoned or threading.Event()), sources, 5, 1)
+        answer = pool.submit(shared.for_request(run, abandoned or threading.Event()), sources, 5, 1)
         wait_for(lambda: (len(shared._waiting), len(batches)) != before, "the request")
         return answer
 
-    shared = batcher.Batcher(run)
+    shared = batcher.Batcher()
     ask([[1]])
     wait_for(lambda: batches, "the first batch")
     return SimpleNamespace(ask=ask, batches=batches, free=free)

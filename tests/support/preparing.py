@@ -1,8 +1,9 @@
 """Preparing a corpus from pairs in memory."""
 
 from pipeline.corpus.cleaning import Cleaning
-from pipeline.corpus.preparation import Request, TrainingText, prepare_corpus
+from pipeline.corpus.preparation import prepare_corpus
 from pipeline.corpus.prepared import PreparedCorpus
+from pipeline.corpus.request import Request, TrainingText
 from pipeline.formats.records import Pair
 
 

@@ -105,6 +105,28 @@ class Project:
     def dvc(self, *arguments, **options):
         return run("dvc", *arguments, cwd=self.root, **options)
 
+    def git(self, *arguments, **options):
+        author = "-c", "user.name=test", "-c", "user.email=test@localhost"
+        return run("git", *author, *arguments, cwd=self.root, **options).stdout.strip()
+
+    def publish(self, origin, storage, *storage_options, env=None):
+        """Commits everything, and pushes it to new git and DVC remotes."""
+        run(
+            "git",
+            "init",
+            "--bare",
+            f"--initial-branch={self.git('branch', '--show-current')}",
+            origin,
+        )
+        self.dvc("remote", "add", "--default", "storage", storage)
+        for option in storage_options:
+            self.dvc("remote", "modify", "storage", *option)
+        self.git("add", "--all")
+        self.git("commit", "--message", "Train")
+        self.git("remote", "add", "origin", origin)
+        self.git("push", "--set-upstream", "origin", "HEAD")
+        self.dvc("push", env=env)
+
     def stage(self, name, **options):
         return run(sys.executable, "-P", "-m", "pipeline.stages", name, cwd=self.root, **options)
 
@@ -175,6 +197,12 @@ class Project:
         client = type(client)(uri) if uri else client
         experiment = find_experiment(client, Store(self.root))
         return client, client.search_runs([experiment.experiment_id], order_by=["start_time"])
+
+
+def clone(origin, folder):
+    run("git", "clone", origin, folder)
+    (folder / ".git/opened.tsv").touch()
+    return Project(folder)
 
 
 def stages_run(output):

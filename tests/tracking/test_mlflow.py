@@ -6,7 +6,7 @@ from tests.support.projects import answers, free_port, wait_for
 
 def test_a_training_is_one_run_with_its_settings_curves_and_scores(finished):
     client, (run,) = finished.mlflow()
-    assert run.info.status == "FINISHED"
+    assert run.info.status == "FINISHED" and run.info.run_name.startswith("first-")
     assert (run.data.params["train.max_steps"], run.data.params["model.width"]) == ("200", "64")
     assert {"device_name", "precision", "torch", "cuda", "signature"} <= run.data.tags.keys()
     assert run.data.tags["step"] == finished.metrics("train")["step"] == "plain"
@@ -20,10 +20,18 @@ def test_a_training_is_one_run_with_its_settings_curves_and_scores(finished):
         "tokens_per_second",
         "peak_memory_mb",
         "host_cpu_percent",
+        "system/cpu_utilization_percentage",
     ):
         assert len(client.get_metric_history(run.info.run_id, name)) >= 50
     artifacts = {artifact.path for artifact in client.list_artifacts(run.info.run_id)}
-    assert artifacts == {"report.html", "training.log", "test.tsv", "test.txt", "evaluation.json"}
+    assert artifacts == {
+        "report.html",
+        "training.log",
+        "test.tsv",
+        "test.txt",
+        "evaluation.json",
+        "trained",
+    }
     assert "host_memory_mb=" in (finished / "artifacts/training/training.log").read_text()
 
 
@@ -44,7 +52,7 @@ def test_a_server_that_hangs_fails_nothing_and_gets_the_metrics_later(project, f
         client, (run,) = project.mlflow(server["MLFLOW_TRACKING_URI"])
         assert run.data.metrics["bleu"] == project.metrics("evaluate")["bleu"]
         assert len(client.get_metric_history(run.info.run_id, "loss")) == 8
-        assert len(client.list_artifacts(run.info.run_id)) == 5
+        assert len(client.list_artifacts(run.info.run_id)) == 6
         assert len(client.search_model_versions()) == 1
         ui.terminate()
         served.wait_until_quiet()

@@ -19,9 +19,8 @@ def download(name: str, lock: Path | None) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import snapshot_download
 
-    pins = read_manifest(lock, FORMAT_VERSION) if lock and lock.exists() else {}
     model, _, revision = name.partition("@")
-    revision = pins.get(name, revision) or "main"
+    revision = pinned(name, lock) or revision or "main"
     try:
         folder = Path(snapshot_download(model, allow_patterns=_FILES, revision=revision))
         if not (folder / "model.safetensors").exists():
@@ -32,7 +31,19 @@ def download(name: str, lock: Path | None) -> Path:
             f"{name} is no folder here, and Hugging Face did not give it: {cause} "
             "Check the name, or download it and name its folder."
         ) from None
-    if lock and name not in pins:
-        write_manifest(lock, FORMAT_VERSION, pins | {name: folder.name})
-        log.info("Pinned %s to %s in %s. Commit that file.", name, folder.name, lock.name)
+    pin(name, folder.name, lock)
     return folder
+
+
+def pinned(name: str, lock: Path | None) -> str | None:
+    return _pins(lock).get(name)
+
+
+def pin(name: str, revision: str, lock: Path | None) -> None:
+    if lock and name != revision and not pinned(name, lock):
+        write_manifest(lock, FORMAT_VERSION, _pins(lock) | {name: revision})
+        log.info("Pinned %s to %s in %s. Commit that file.", name, revision, lock.name)
+
+
+def _pins(lock: Path | None) -> dict[str, str]:
+    return read_manifest(lock, FORMAT_VERSION) if lock and lock.exists() else {}

@@ -1,0 +1,3 @@
+-- Apart, because each keeps its migrations in a table of the same name.
+CREATE DATABASE mlflow;
+CREATE DATABASE prefect;

@@ -1,0 +1,93 @@
+"""Settling a job's `auto` settings, before it trains."""
+
+import logging
+from dataclasses import asdict
+from typing import NamedTuple
+
+import torch
+
+from pipeline.annotations import terms
+from pipeline.execution.training_job import Job
+from pipeline.execution.training_record import TrainingRecord
+from pipeline.model.config import ModelInfo
+from pipeline.model.files import load_model
+from pipeline.project.params import flatten_settings
+from pipeline.training.config import TrainingConfig
+from pipeline.training.fine_tuning import favour_new_text, parent_distance, plan_update
+from pipeline.training.parallel.team import Team
+from pipeline.training.plan import choose_model, choose_training, keep_shape
+from pipeline.training.validation import Validation
+from pipeline.vocabulary.dataset import Dataset
+from pipeline.vocabulary.tokenizer import Tokenizer
+
+log = logging.getLogger(__name__)
+
+MIN_SOURCE_TOKENS = 32
+MEASURING_TOKENS = 2048
+
+
+class Choices(NamedTuple):
+    info: ModelInfo
+    config: TrainingConfig
+    figures: dict[str, float]  # that led to them
+
+
+def choose(
+    job: Job, seed: int, dataset: Dataset, record: TrainingRecord, team: Team, device: torch.device
+) -> Choices:
+    """In an update, this also weights the dataset's parts."""
+    # A resumed run keeps what `auto` came to when it began, whatever it comes to since an upgrade.
+    earlier = team.from_leader(record.earlier_choices() if team.leads else {})
+    asked = earlier.get("model") or job.model.model_dump(exclude_none=True)
+    if parent := ModelInfo.load(job.parent) if job.parent else None:
+        shape, longest = keep_shape(asked, parent.config), parent.max_source_tokens
+    else:
+        shape = choose_model(asked, dataset, Tokenizer.load(job.tokenizer))
+        longest = MIN_SOURCE_TOKENS
+    asked = earlier.get("train") or job.train.model_dump(exclude_none=True)
+    figures = _measure_parent(job, dataset, team, device)
+    config = choose_training(asked, seed, dataset, shape, figures.get("parent_distance", 1.0))
+    if parent and job.fine_tune.is_update:
+        newest = max(job.corpus.updates, default=0)
+        new = [part for part, update in enumerate(job.corpus.updates) if update == newest]
+        if not earlier:
+            rate = parent.settings.get("train.learning_rate")
+            config = plan_update(config, dataset, new, rate, job.fine_tune.update_steps)
+        favour_new_text(dataset, new, config)
+    chosen = {
+        "tokenizer": {"vocab_size": shape.vocab_size},
+        "model": {key: getattr(shape, key) for key, _ in job.model if key != "size"},
+        "train": {key: asdict(config)[key] for key, _ in job.train},
+    }
+    settings = job.history | dict(flatten_settings(chosen))
+    settings.pop("model.size", None)
+    longest = max(longest, dataset.longest["source"])
+    # A dataset of version 1 does not say that it has hints.
+    taught = sorted({*dataset.annotations, *[terms.NAME] * bool(settings.get("glossary.hints"))})
+    direction = job.corpus.source, job.corpus.target
+    info = ModelInfo("torch", *direction, longest, shape, settings, annotations=taught)
+    return Choices(info, config, figures)
+
+
+def _measure_parent(
+    job: Job, dataset: Dataset, team: Team, device: torch.device
+) -> dict[str, float]:
+    if not job.parent or job.fine_tune.is_update:
+        return {}
+    parent = (
+        load_model(job.parent).to(device),
+        Tokenizer.load(job.parent),
+        ModelInfo.load(job.parent),
+    )
+    loss = Validation(*parent, job.corpus.validation(), team).loss(MEASURING_TOKENS)
+    distance = parent_distance(loss, dataset)
+    log.info(
+        f"The parent's loss here is {loss:.2f}, and it cuts this text into {dataset.fineness:.2f} "
+        f"times the pieces of a new vocabulary: its distance is {distance:g}, from 0 to 1."
+    )
+    if distance == 1:
+        log.warning(
+            "The parent is so far from this text that training from scratch is likely to win. "
+            "To try it: nmtflow run --set fine_tune.parent=null"
+        )
+    return {"parent_loss": round(loss, 3), "parent_distance": distance}
