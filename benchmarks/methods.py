@@ -1,7 +1,8 @@
 """`python -m benchmarks.methods METHOD --data DIR`: each way to stretch a corpus, on real data.
 
 Every experiment makes ordinary projects in the work folder, and compares their models. A project
-that is already there is reused. DIR holds `multi30k/` and `tatoeba/` (docs/development.md).
+that is already there is reused. DIR holds the corpora that
+the tests use (docs/development.md).
 """
 
 import argparse
@@ -10,12 +11,14 @@ import random
 import shutil
 import subprocess
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import chdir
 from pathlib import Path
 
 import regex
+from lxml import etree
 
 from pipeline import Translator
 from pipeline.annotations.glossary import Glossary
@@ -85,15 +88,63 @@ def fine_tune(data: Path) -> None:
     print(read_json(Path("child/metrics/evaluate.json")))
 
 
+def far_parent(data: Path) -> None:
+    """The synthetic sample's model as the parent of 1,000 captions."""
+    origin = captions(data, write("1000.tsv", shuffled_captions(data)[:1000]))
+    parent = project("sample", []) / "model"
+    child = project("captions-child", [*origin, "--from", parent])
+    compare(project("captions", origin) / "model", child / "model")
+
+
+def update(data: Path) -> None:
+    """The last fifth of LibreOffice's pages arrive later. Times are of whole commands."""
+    memory = data / "libreoffice"
+    old, new = (etree.parse(memory / "train.tmx.gz") for _ in range(2))
+    pages = list(dict.fromkeys(unit.findtext("prop") for unit in old.iter("tu")))
+    late = set(pages[len(pages) * 4 // 5 :])
+    for name, tree in (("old.tmx", old), ("new.tmx", new)):
+        for unit in list(tree.iter("tu")):
+            if (unit.findtext("prop") in late) != (tree is new):
+                unit.getparent().remove(unit)
+        tree.write(name, encoding="utf-8")
+    origin = ["--source=en", "--target=de", "--train=old.tmx"]
+    origin += [f"--{split}={memory}/{split}.tmx.gz" for split in ("valid", "test")]
+    project("first-month", origin, last="report")
+    adding = "update", "../new.tmx"
+    retraining = [(*adding, "--no-run"), ("run", "--set=fine_tune.parent=null")]
+    for name, commands in (("updated", [adding]), ("retrained", retraining)):
+        shutil.rmtree(name, ignore_errors=True)
+        shutil.copytree("first-month", name)
+        started = time.perf_counter()
+        for command in commands:
+            tool("nmtflow", *command, cwd=name)
+        trained, scores = (
+            read_json(Path(name, f"metrics/{s}.json")) for s in ("train", "evaluate")
+        )
+        print(
+            f"{name}: {time.perf_counter() - started:.0f} s, of which training {trained['seconds']};"
+            f" BLEU {scores['bleu']} on the test set, {scores['new_bleu']} on new text"
+        )
+
+
+def shuffled_captions(data: Path) -> Rows:
+    sides = (read_lines(data / f"multi30k/train.{side}.gz") for side in ("en", "de"))
+    rows = list(zip(*(map(flatten, side) for side in sides), strict=True))
+    random.Random(0).shuffle(rows)
+    return rows
+
+
+def captions(data: Path, train: Path) -> list[object]:
+    origin: list[object] = ["--source=en", "--target=de", "--train", train]
+    for flag, name in (("--valid", "val"), ("--test", "test_2016_flickr")):
+        origin += [f"{flag}={data}/multi30k/{name}.{side}.gz" for side in ("en", "de")]
+    return origin
+
+
 def back_translate(data: Path) -> None:
     """Multi30k cut to 5,000 pairs, with the rest of its German as monolingual text."""
-    folder = data / "multi30k"
-    sides = (map(flatten, read_lines(folder / f"train.{side}.gz")) for side in ("en", "de"))
-    rows = list(zip(*sides, strict=True))
-    random.Random(0).shuffle(rows)
-    origin = ["--source=en", "--target=de", "--train", write("5000.tsv", rows[:5000])]
-    for flag, name in (("--valid", "val"), ("--test", "test_2016_flickr")):
-        origin += [flag, folder / f"{name}.en.gz", flag, folder / f"{name}.de.gz"]
+    rows = shuffled_captions(data)
+    origin = captions(data, write("5000.tsv", rows[:5000]))
     extra = {"more.de": write("more.de", (row[1:] for row in rows[5000:]))}
     alone = project("parallel", origin)
     mixed = project("back-translated", origin, "back_translation.text=data/more.de", extra=extra)
@@ -172,7 +223,7 @@ def defaults(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    methods = (fine_tune, back_translate, distil, glossary, defaults)
+    methods = (fine_tune, far_parent, update, back_translate, distil, glossary, defaults)
     named = {method.__name__.replace("_", "-"): method for method in methods}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("method", choices=named)

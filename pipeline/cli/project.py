@@ -123,6 +123,7 @@ def update(
     from flows.dvc import reproduce, stages_up_to
     from pipeline.evaluation.update_summary import summarize_update
     from pipeline.project.preflight import check_and_apply
+    from pipeline.project.settings import load_params
     from pipeline.project.updating import updating
 
     with project_run() as project:
@@ -131,6 +132,11 @@ def update(
             files, trained_folder(parent) if parent and layout.is_address(parent) else model
         ):
             check_and_apply(assignments or [], {"device": device} if device else {})
+            if not load_params(layout.PARAMS).fine_tune.is_update:
+                raise UserError(
+                    "An update continues from a model. To start from nothing, add the files with "
+                    "--no-run, then `nmtflow run --set fine_tune.parent=null`."
+                )
             for name in stages_up_to(project, "prepare"):
                 reproduce(project, name, say)
         if only_add:

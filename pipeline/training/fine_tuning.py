@@ -15,11 +15,11 @@ NEAR_LOSS, FAR_LOSS = 0.5, 1.1
 # How many more pieces its tokenizer needs than one made for the text.
 NEAR_FINENESS, FAR_FINENESS = 1.2, 1.8
 
-UPDATE_BUDGET = 1 / 6  # of a full training's steps, at most
-UPDATE_RATE_SHARE = 0.5
-NEW_TEXT_SHARE = 0.5
+UPDATE_BUDGET = 1 / 7  # of a full training's steps, at most
+UPDATE_RATE_SHARE = 0.25
+NEW_TEXT_SHARE = 0.4
 NEW_TEXT_PASSES, MAX_NEW_TEXT_PASSES = 4, 10
-MIN_UPDATE_STEPS = 40
+MIN_UPDATE_STEPS, UPDATE_WARMUP_STEPS = 40, 10
 
 
 def parent_distance(loss: float, dataset: Dataset) -> float:
@@ -50,13 +50,15 @@ def plan_update(
         full,
         max_steps=steps,
         learning_rate=round(rate, 6),
-        warmup_steps=min(full.warmup_steps, steps // 10),
+        warmup_steps=min(UPDATE_WARMUP_STEPS, steps // 10),
+        dropout=0.0,  # too few steps to overfit, and they are faster without
+        weight_decay=min(full.weight_decay, 0.01),
         validate_every=steps,  # on old text, which would favour the earliest weights
     )
 
 
 def favour_new_text(dataset: Dataset, new_parts: Sequence[int], config: TrainingConfig) -> None:
-    """Weights it to be half of each batch, unless it is so little that it would be memorised."""
+    """Weights it up to its share of a batch, unless it is so little as to be memorised."""
     tokens = [
         n * weight for n, (_, weight) in zip(_part_tokens(dataset), dataset.parts, strict=True)
     ]

@@ -48,6 +48,8 @@ def test_a_refused_update_leaves_the_project_as_it_was(project, tmp_path):
     broken = write(tmp_path / "broken.tmx", "<tmx><body><tu>")
     for file, cause in ((known, "brings nothing"), (broken, "broken.tmx"), ("no.tsv", "not exist")):
         assert cause in project.nmtflow("update", file, status=2).stderr
+    afresh = write(tmp_path / "new.tsv", new_words(9)), "--set=fine_tune.parent=null"
+    assert "--no-run" in project.nmtflow("update", *afresh, status=2).stderr
     assert json.loads(project.dvc("status", "--json").stdout) == {}
 
 

@@ -31,7 +31,7 @@ def test_a_farther_parent_is_trained_harder(tmp_path):
     assert parent_distance(1.0, dataset(tmp_path, 1000, fineness=2.5)) == 1
 
 
-@pytest.mark.parametrize(("new", "share"), [(2000, 0.5), (5, 10 * 50 / (40 * 1024))])
+@pytest.mark.parametrize(("new", "share"), [(2000, 0.4), (5, 10 * 50 / (40 * 1024))])
 def test_an_update_is_short_and_does_not_drill_a_few_pairs(tmp_path, new, share):
     text = dataset(tmp_path, 20_000, new)
     full = choose_training({}, 1, text, SHAPE)
