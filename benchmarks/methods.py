@@ -118,11 +118,10 @@ def update(data: Path) -> None:
         started = time.perf_counter()
         for command in commands:
             tool("nmtflow", *command, cwd=name)
-        trained, scores = (
-            read_json(Path(name, f"metrics/{s}.json")) for s in ("train", "evaluate")
-        )
+        training = read_json(Path(name, "metrics/train.json"))["seconds"]
+        scores = read_json(Path(name, "metrics/evaluate.json"))
         print(
-            f"{name}: {time.perf_counter() - started:.0f} s, of which training {trained['seconds']};"
+            f"{name}: {time.perf_counter() - started:.0f} s, of which training {training};"
             f" BLEU {scores['bleu']} on the test set, {scores['new_bleu']} on new text"
         )
 

@@ -40,7 +40,8 @@ def test_back_translation_resumes_and_its_text_is_cleaned_and_tagged(project):
 
     dropped = (project / "artifacts/generated/dropped.jsonl").read_text().splitlines()
     reasons = {entry["target"]: entry["reason"] for entry in map(json.loads, dropped)}
-    assert (reasons[lines[0]], reasons[lines[2]]) == ("in_held_out", "wrong_script")
+    # Words that the reverse model cannot read are copied.
+    assert (reasons[lines[0]], reasons[lines[2]]) == ("in_held_out", "untranslated")
     dataset = Dataset(project / "artifacts/dataset")
     (real, _), (made_up, _) = dataset.parts
     tag = Tokenizer.load(project / "artifacts/tokenizer").markers.back_translated

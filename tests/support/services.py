@@ -47,7 +47,8 @@ class Services:
         found = [shutil.which("initdb"), *Path("/usr/lib/postgresql").glob("*/bin/initdb")]
         if not (initdb := next(filter(None, found), None)):
             pytest.skip("PostgreSQL is not installed")
-        programs, home = Path(initdb).parent, self.stack.enter_context(TemporaryDirectory())
+        programs = Path(initdb).resolve().parent
+        home = self.stack.enter_context(TemporaryDirectory())
         owner = {"cwd": home} | ({"user": "nobody"} if os.geteuid() == 0 else {})  # it refuses root
         shutil.chown(home, owner.get("user", os.geteuid()))
         user, password = self.environment("postgres").values()

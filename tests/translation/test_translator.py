@@ -40,9 +40,15 @@ def test_sentences_of_a_line_are_translated_apart_and_rejoined(translator):
     assert joined == [f"{dog} {cat}", f"{dog}\n\n{cat}\t{dog}"]
 
 
-def test_a_line_longer_than_the_model_takes_is_not_cut(translator):
+def test_a_line_longer_than_the_model_takes_is_not_cut(translator, monkeypatch):
+    model, given = translator._model, []
+    search = model.engine.translate
+    monkeypatch.setattr(
+        model.engine, "translate", lambda some, *how: given.extend(some) or search(some, *how)
+    )
     (translation,) = translator.translate([", ".join(["the dog sees the cat"] * 300)])
-    assert len(translation.split()) > 600
+    assert " ".join(map(model.tokenizer.decode, given)).count("sees") == 300
+    assert len(translation.split()) > 3 * len(given)
 
 
 def test_unseen_characters_leave_no_marks(translator):

@@ -136,7 +136,7 @@ def test_fine_tuning_it_goes_through_every_stage(marian, tmp_path):
         project.mlflow()[1][0].data.metrics["parent_general_bleu"] == scores["parent_general_bleu"]
     )
 
-    project.set("tokenizer.vocab_size=999")
+    project.set("tokenizer.vocab_size=150")
     assert "parent's tokenizer is kept" in project.stage("tokenize", status=2).stderr
     assert project.undeclared_opens() == set()
 
