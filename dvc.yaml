@@ -64,7 +64,9 @@ stages:
     deps:
       - pipeline/stages/tokenize.py
       - pipeline/corpus/encoding.py
+      - pipeline/corpus/near_matches.py
       - pipeline/annotations
+      - pipeline/memory
       - pipeline/vocabulary
       - artifacts/corpus/train.json
       - artifacts/corpus/train.tsv
@@ -84,6 +86,8 @@ stages:
       - pipeline/model
       - pipeline/training
       - artifacts/corpus/train.json
+      - artifacts/corpus/train.tsv
+      - artifacts/corpus/train.codes.tsv
       - artifacts/corpus/valid.tsv
       - artifacts/tokenizer
       - artifacts/dataset
@@ -98,6 +102,7 @@ stages:
       - pipeline/stages/evaluate.py
       - pipeline/decoding
       - pipeline/translation
+      - pipeline/memory
       - pipeline/evaluation/held_out.py
       - pipeline/evaluation/scores.py
       - artifacts/corpus

@@ -34,6 +34,11 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def cache_folder() -> Path:
+    """For what can be made or fetched again, outside a project."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "nmtflow")
+
+
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     with atomic_file(path) as file:
         file.write((json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode())

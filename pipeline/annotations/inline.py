@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import regex
 
 from pipeline.annotations.capitals import WORD
+from pipeline.annotations.matches import Match, find_phrases, show_match
 from pipeline.text.placeholders import NUMBER, STANDARD, joined, respell
 from pipeline.text.segment import (
     ALONES,
@@ -71,7 +72,9 @@ class Inline:
                 slots.append(Slot(item.start(), item.end(), found, found, required=is_number))
         return slots
 
-    def show(self, text: str, slots: Sequence[Slot], first: int = 0) -> Shown:
+    def show(
+        self, text: str, slots: Sequence[Slot], first: int = 0, match: Match | None = None
+    ) -> Shown:
         """What there are no markers left for stays as text, or is left out if it is a code.
 
         Training varies the `first` marker, so that the last is learnt as well as the others.
@@ -91,9 +94,13 @@ class Inline:
             (slot.start, slot.end, [marker, *self._contents(slot), markers.term_end])
             for marker, slot in chosen.items()
         ]
-        return Shown(self._mark(text, places, tags), chosen, tags)
+        hint, phrases = show_match(text, match, markers, first) if match else ([], {})
+        chosen |= {marker: Slot(0, 0, phrase, phrase) for marker, phrase in phrases.items()}
+        return Shown(self._mark(text, places, tags) + hint, chosen, tags)
 
-    def show_pair(self, source: str, target: str, first: int) -> tuple[Marked, Marked]:
+    def show_pair(
+        self, source: str, target: str, first: int, match: Match | None = None
+    ) -> tuple[Marked, Marked]:
         """A training pair, in which tags and placeholders are still text."""
         source, target = _with_shared_codes(source, target)
         items: dict[str, list[tuple[int, int]]] = {}
@@ -106,12 +113,16 @@ class Inline:
                     answers[slot] = *items[spelling].pop(0), spelling != slot.text
                     break
             slots += [slot] if slot in answers or not slot.required else []
-        shown = self.show(source, slots, first)
+        shown = self.show(source, slots, first, match)
+        phrases = {m: slot.text for m, slot in shown.slots.items() if m in self._markers.phrases}
+        kept = find_phrases(target, phrases) if phrases else {}
         places: list[tuple[int, int, Marked]] = [
             (answer[0], answer[1], [marker, *[self._markers.respelt] * answer[2]])
             for marker, slot in shown.slots.items()
             if (answer := answers.get(slot))
+            and not any(start < answer[1] and answer[0] < end for start, end in kept.values())
         ]
+        places += [(start, end, [marker]) for marker, (start, end) in kept.items()]
         return shown.parts, self._mark(target, places, shown.tags)
 
     def read(self, ids: Sequence[int], shown: Shown) -> str:

@@ -1,5 +1,6 @@
 """Commands that use a model."""
 
+import json
 import sys
 from contextlib import nullcontext
 from enum import StrEnum, auto
@@ -10,6 +11,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from pipeline.cli.options import MODEL_HELP, Beam, Device, Encoding, Model
+from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.formats.records import format_suffix
 from pipeline.project import layout
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 
 Patterns = Annotated[list[str] | None, Option(metavar="REGEX", help="More text to keep as it is.")]
 Terms = Annotated[Path | None, Option(metavar="FILE", help="A TSV of required terms.")]
+Memories = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="A translation memory, in any corpus format.")
+]
 Export = Annotated[str, Option(metavar="DIR", help=MODEL_HELP)]
 
 
@@ -41,6 +46,10 @@ def translate(
         Format | None, Option("--format", help="What each line of the input is.")
     ] = None,
     placeholder: Patterns = None,
+    memory: Memories = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Each line with its origin, match, confidence and flags.")
+    ] = False,
 ) -> None:
     """Translate lines of text, a document in its own format, or a folder of them."""
     from pipeline.formats import documents
@@ -51,15 +60,19 @@ def translate(
     project_device, patterns = project_settings(for_its_model=model is None)
     patterns += placeholder or []
     options: dict[str, Any] = {"beam": beam, "glossary": glossary, "placeholders": patterns}
+    options["memory"] = memory
+    kind = documents.FORMATS.get(format_suffix(file)) if file else None
+    whole = file and documents.is_document(file) and lines in (None, kind)
+    if as_json and file and (whole or file.is_dir()):
+        raise UserError("--json is for lines of text. PO and XLIFF have fields for the same facts.")
     translator = Translator(model or layout.MODEL, device=device or project_device, **options)
     if file and file.is_dir():
         from pipeline.translation.files import translate_folder
 
         if not output:
             raise UserError(f"{file} is a folder. Name one for its translations with --output.")
-        return translate_folder(file, output, translator, encoding)
-    kind = documents.FORMATS.get(format_suffix(file)) if file else None
-    whole = file and documents.is_document(file) and lines in (None, kind)
+        translate_folder(file, output, translator, encoding)
+        return say(translator._tally.describe())
     if file and file.is_file() and not whole and not lines:
         with open_bytes(file) as start:
             documents.require_prose(file, start.read(100))
@@ -71,16 +84,22 @@ def translate(
 
             out.write(translate_file(file, translator, encoding))
         else:
-            _translate_lines(file, out, translator, encoding, lines is Format.html)
-    return None
+            _translate_lines(file, out, translator, encoding, lines is Format.html, as_json)
+    return say(translator._tally.describe()) if file else None
 
 
 def _translate_lines(
-    file: Path | None, out: IO[bytes], translator: "Translator", encoding: str, as_html: bool
+    file: Path | None,
+    out: IO[bytes],
+    translator: "Translator",
+    encoding: str,
+    as_html: bool,
+    as_json: bool,
 ) -> None:
-    from pipeline.formats.html import translate_fragments
+    from pipeline.formats.html import fragments_with_segments
     from pipeline.text.lines import decode_lines, read_lines
     from pipeline.translation.arrivals import batches_as_they_arrive
+    from pipeline.translation.translator import explained
 
     if file:
         lines = read_lines(file, encoding)
@@ -88,9 +107,15 @@ def _translate_lines(
         lines = decode_lines(open(0, "rb", closefd=False), "the input", encoding)  # noqa: SIM115
     for batch in batches_as_they_arrive(lines):
         if as_html:
-            translations = translate_fragments(batch, translator._translate_segments)
+            found = [
+                explained(*done)
+                for done in fragments_with_segments(batch, translator._translate_segments)
+            ]
         else:
-            translations = translator.translate(batch)
+            found = translator.explain(batch)
+        translations = (
+            json.dumps(f, ensure_ascii=False) if as_json else f["translation"] for f in found
+        )
         out.write("".join(f"{line}\n" for line in translations).encode())
         out.flush()
 
@@ -109,6 +134,7 @@ def serve(
     allow_origin: Annotated[
         list[str] | None, Option(metavar="URL", help="A site whose pages may call it; * is all.")
     ] = None,
+    memory: Memories = None,
 ) -> None:
     """Serve a model with LibreTranslate's API, and a page to try it on."""
     from pipeline.serving.server import serve_forever
@@ -118,6 +144,7 @@ def serve(
         "beam": beam,
         "glossary": glossary,
         "placeholders": placeholder or [],
+        "memory": memory,
     }
     load = partial(Translator, device=device or "auto", **options)
     serve_forever(model, load, host, port, api_key, allow_origin or [])

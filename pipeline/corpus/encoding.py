@@ -9,9 +9,10 @@ from itertools import chain, islice
 from math import ceil
 from pathlib import Path
 
-from pipeline.annotations import inline, terms
+from pipeline.annotations import inline, matches, terms
 from pipeline.annotations.lessons import Lessons
 from pipeline.annotations.terms import HINTED_SHARE, hinted_pairs
+from pipeline.corpus.near_matches import NearMatches
 from pipeline.corpus.prepared import TrainingCorpus
 from pipeline.errors import UserError
 from pipeline.text.placeholders import STANDARD
@@ -36,13 +37,16 @@ Chunks = Iterable[Sequence[EncodedPair]]
 Encode = Callable[[list[list[str]]], Iterator[tuple[list[int], list[int]]]]
 
 
-def learn_vocabulary(corpora: list[TrainingCorpus], size: int | None, threads: int) -> Tokenizer:
+def learn_vocabulary(
+    corpora: list[TrainingCorpus], size: int | None, threads: int, for_matches: bool = False
+) -> Tokenizer:
     characters = sum(corpus.characters for corpus in corpora)
     rows = chain(*(corpus.rows() for corpus in corpora))
     lines = [*chain(*islice(rows, 0, None, 1 + characters // SAMPLE_CHARACTERS))]
     log.info(f"Learning a vocabulary from {len(lines):,} lines.")
     alphabet = len(set().union(*lines))
-    return Tokenizer.train(lines, size or choose_vocab_size(characters, alphabet), threads)
+    size = size or choose_vocab_size(characters, alphabet)
+    return Tokenizer.train(lines, size, threads, for_matches)
 
 
 def keep_vocabulary(parent: Path, corpus: TrainingCorpus, size: int | None) -> Tokenizer:
@@ -91,12 +95,16 @@ class Encoding:
     fineness: float = 1.0
     too_long: int = field(default=0, init=False)
 
-    def write(self, corpora: list[TrainingCorpus], hints: bool = False) -> dict[str, int]:
+    def write(
+        self, corpora: list[TrainingCorpus], hints: bool = False, near: NearMatches | None = None
+    ) -> dict[str, int]:
         """Returns its counts."""
         (self.folder / DROPPED_FILE).write_text("")
         hinted = [self._hinted_part(corpora[0])] if hints else []
+        hinted += [(self._repairs(near), 1.0)] if near else []
         parts, size = chain(*map(self._parts, corpora), hinted), self.tokenizer.size
         taught = [inline.NAME] * self.teaches_inline + [terms.NAME] * hints
+        taught += [matches.NAME] * bool(near)
         dataset = write_dataset(
             self.folder, parts, size, self.tokenizer.end_id, taught, self.fineness
         )
@@ -140,7 +148,7 @@ class Encoding:
 
     def _hinted_part(self, corpus: TrainingCorpus) -> tuple[Chunks, float]:
         """Enough pairs that none need repeat, aligned a block at a time to bound memory."""
-        pairs = sum(part.pairs for part in corpus.parts)
+        pairs = corpus.pairs
         links = pairs * (corpus.characters / pairs / 8) ** 2  # at about four characters a word
         stride = min(int(1 + links // MAX_LINKS), int(1 / HINTED_SHARE))
         rows, blocks = islice(corpus.rows(), 0, None, stride), ceil(links / stride / MAX_LINKS)
@@ -154,6 +162,15 @@ class Encoding:
         wanted = HINTED_SHARE * sum(part.pairs * part.weight for part in corpus.parts)
         first, later = hinted_block(), (hinted_block() for _ in range(1, blocks))
         return chain([first], later), wanted / max(1, len(first)) / blocks
+
+    def _repairs(self, near: NearMatches) -> Chunks:
+        marking, chance, lessons = inline.Inline(self.tokenizer), random.Random(0), near.lessons()
+        while shown := [
+            marking.show_pair(source, target, chance.choice([0, chance.randrange(99)]), match)
+            for source, target, match in islice(lessons, CHUNK_PAIRS)
+        ]:
+            sources, targets = map(self.tokenizer.encode_marked, zip(*shown, strict=True))
+            yield list(filter(self._fits, zip(sources, targets, strict=True)))
 
     def _chunks(
         self, rows: Iterator[list[str]], pairs: int, tag: list[int], encode: Encode

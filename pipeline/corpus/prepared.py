@@ -109,6 +109,10 @@ class TrainingCorpus:
             fields = PreparedCorpus(folder).describe_training()
         return cls(folder, parts=[Part(*part) for part in fields.pop("parts")], **fields)
 
+    @property
+    def pairs(self) -> int:
+        return sum(part.pairs for part in self.parts)
+
     def reversed(self) -> "TrainingCorpus":
         return replace(self, source=self.target, target=self.source, backwards=True)
 

@@ -12,8 +12,10 @@ from pipeline.corpus.prepared import HeldOut, PreparedCorpus
 from pipeline.evaluation.robustness import Robustness
 from pipeline.evaluation.scores import score
 from pipeline.evaluation.significance import paired_bootstrap, verdict
+from pipeline.evaluation.with_memory import score_with_memory, users_memory
 from pipeline.storage import read_manifest, write_manifest
-from pipeline.translation.text_translation import TextTranslation
+from pipeline.text.segment import Segment
+from pipeline.translation.text_translation import TextTranslation, Translation
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +35,12 @@ class Evaluation:
     ) -> None:
         self._model, self._corpus, self._beam, self._tokenized = model, corpus, beam, tokenized
         self._translations: dict[str, list[str]] = {}
+        self._found: dict[str, list[Translation]] = {}
         details = self._details = {split: self._evaluate(split) for split in corpus.held_out_splits}
         test, kind = details["test"], "synthetic test" if corpus.synthetic else "test"
         line = "BLEU {bleu:.2f}, chrF {chrf:.2f} on {sentences} {0} sentences ({signature})"
         log.info(line.format(kind, **test))
-        self.metrics = {key: test[key] for key in _HEADLINES} | {
+        self.metrics: dict[str, Any] = {key: test[key] for key in _HEADLINES} | {
             "synthetic": corpus.synthetic,
             "beam": beam,
             "valid_bleu": details["valid"]["bleu"],
@@ -63,6 +66,15 @@ class Evaluation:
                 "verdict": words,
             }
             self.metrics[f"parent_{split}_bleu"] = bleus[0]
+
+    def measure_memory_use(self) -> None:
+        """Beside `bleu`, which stays the model's alone."""
+        text, index = self._corpus.held_out("test"), users_memory(self._corpus)
+        self._translations["test.memory"], self.metrics["memory"] = score_with_memory(
+            self._model, index, text, self._found["test"], self._beam, self._tokenized
+        )
+        line = "With the corpus as a translation memory, BLEU is %.2f."
+        log.info(line, self.metrics["memory"]["bands"]["all"]["both"])
 
     def measure_term_use(self, glossary: Glossary) -> None:
         self._model.follow(glossary)
@@ -94,7 +106,9 @@ class Evaluation:
     def _evaluate(self, split: str) -> dict[str, Any]:
         text, started = self._corpus.held_out(split), time.perf_counter()
         self._model.engine.batch_seconds.clear()
-        lines = self._translations[split] = self._model.texts(text.sources, self._beam)
+        found = self._model.translate([*map(Segment.plain, text.sources)], self._beam)
+        lines = self._translations[split] = [one.segment.write() for one in found]
+        self._found[split] = found
         seconds, scores = time.perf_counter() - started, self._score(lines, text)
         sets = self._corpus.named_rows(split)
         return scores | {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 
-from pipeline.annotations import terms
+from pipeline.annotations import matches, terms
 from pipeline.execution.training_job import Job
 from pipeline.execution.training_record import TrainingRecord
 from pipeline.model.config import ModelInfo
@@ -61,7 +61,10 @@ def choose(
     }
     settings = job.history | dict(flatten_settings(chosen))
     settings.pop("model.size", None)
-    longest = max(longest, dataset.longest["source"])
+    # The last part's sources are lengthened by their matches.
+    longest = max(
+        longest, *dataset.longest_by_part[: -1 if matches.NAME in dataset.annotations else None]
+    )
     # A dataset of version 1 does not say that it has hints.
     taught = sorted({*dataset.annotations, *[terms.NAME] * bool(settings.get("glossary.hints"))})
     direction = job.corpus.source, job.corpus.target

@@ -18,6 +18,7 @@ from pipeline.device.memory import is_out_of_memory, peak_memory_mb
 from pipeline.device.precision import select_precision
 from pipeline.device.selection import device_name, select_device, versions
 from pipeline.errors import UserError
+from pipeline.evaluation.calibration import calibrate
 from pipeline.execution.lifetime import deferred_stop, stop_with_parent
 from pipeline.execution.stage import ERROR_FILE, Stage
 from pipeline.execution.training_choices import choose
@@ -90,14 +91,19 @@ def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outp
         checkpoints = Checkpoints(record.folder)
         trainer = Trainer(model, dataset, config, where, validate, checkpoints, reporters, team)
         _run(trainer, journal)
-        if job.parent and job.fine_tune.is_update:  # choosing it again would take as long
-            exponent = ModelInfo.load(job.parent).length_exponent
+        if job.parent and job.fine_tune.is_update:  # choosing them again would take as long
+            parent = ModelInfo.load(job.parent)
+            exponent, weights = parent.length_exponent, parent.confidence_weights
         else:
             exponent = validate.choose_length_exponent()
+            weights = team.from_leader(
+                calibrate(validate.translation, job.corpus) if team.leads else []
+            )
     progress, history = trainer.progress, team.from_leader(record.files() if team.leads else {})
     if not writes_outputs:
         return
-    save_model(job.model_output, model, tokenizer, replace(info, length_exponent=exponent))
+    info = replace(info, length_exponent=exponent, confidence_weights=weights)
+    save_model(job.model_output, model, tokenizer, info)
     with suppress(FileNotFoundError):  # a dataset of version 1
         shutil.copyfile(job.dataset / SEEN_FILE, job.model_output / SEEN_FILE)
     for name, content in history.items():

@@ -1,5 +1,6 @@
 """An export is trusted only after it has been reloaded and compared with the trained model."""
 
+import json
 import logging
 import math
 from collections.abc import Mapping, Sequence
@@ -7,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.corpus.prepared import PreparedCorpus
+from pipeline.corpus.prepared import PreparedCorpus, TrainingCorpus
 from pipeline.decoding.onnx_extra import importing_onnx
 from pipeline.errors import UserError
 from pipeline.evaluation.scores import corpus_bleu, score
@@ -15,7 +16,7 @@ from pipeline.export.card import write_card
 from pipeline.export.ctranslate2_format import write_ctranslate2
 from pipeline.export.examples import write_examples
 from pipeline.export.shortlist import MIN_VOCABULARY, build_shortlists
-from pipeline.model.config import SHORTLIST_FILE
+from pipeline.model.config import MEMORY_FILE, SHORTLIST_FILE
 from pipeline.model.files import load_model
 from pipeline.translation.loading import open_model
 from pipeline.translation.text_translation import TextTranslation
@@ -118,6 +119,12 @@ class Exporter:
 
     def _open(self, folder: Path) -> TextTranslation:
         return open_model(folder, "cpu", self._threads)
+
+
+def write_memory(folder: Path, corpus: TrainingCorpus) -> None:
+    with (folder / MEMORY_FILE).open("w", encoding="utf-8", newline="\n") as file:
+        for row in corpus.rows():
+            print(json.dumps({"source": row[0], "target": row[1]}, ensure_ascii=False), file=file)
 
 
 def check_bleu(trained: float, quantized: float, sentences: int, tolerance: float) -> None:

@@ -109,22 +109,25 @@ def translate(document: Document) -> bytes:
 
 
 def translate_fragments(texts: Sequence[str], translate: Translate) -> list[str]:
-    """Attributes go first, since their tags then travel whole."""
-    for find in (_attributes, _paragraphs):
-        places = [list(find(text)) for text in texts]
+    return [text for text, _ in fragments_with_segments(texts, translate)]
+
+
+def fragments_with_segments(
+    texts: Sequence[str], translate: Translate
+) -> list[tuple[str, list[Segment]]]:
+    """Each translation, and the translated segments in it."""
+    done = [(text, list[Segment]()) for text in texts]
+    for find in (_attributes, _paragraphs):  # attributes first, since their tags then travel whole
+        places = [list(find(text)) for text, _ in done]
         answers = iter(translate([place.segment for found in places for place in found]))
-        texts = [
-            splice(
-                text,
-                [
-                    p.edit(new)
-                    for p, new in zip(found, islice(answers, len(found)), strict=True)
-                    if new.text != p.segment.text
-                ],
-            )
-            for text, found in zip(texts, places, strict=True)
-        ]
-    return list(texts)
+        for number, found in enumerate(places):
+            (text, earlier), new = done[number], list(islice(answers, len(found)))
+            pairs = zip(found, new, strict=True)
+            edits = [
+                place.edit(answer) for place, answer in pairs if answer.text != place.segment.text
+            ]
+            done[number] = splice(text, edits), earlier + new
+    return done
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import codecs
 import gettext
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,12 +18,14 @@ from pipeline.formats.records import Corpus, Pair, Record, Skipped
 from pipeline.text import languages
 from pipeline.text.lines import open_bytes, read_lines
 from pipeline.text.plurals import COUNTS, takes_singular
+from pipeline.text.provenance import combined
 from pipeline.text.segment import Segment
 
 _ENTRY_START = re.compile(r"\s*(#~\s*)?(#(?!~)|#~\||msgctxt|msgid\b)")
 _TRANSLATION = re.compile(r"\s*(#~\s*)?msgstr")
 _CHARSET = re.compile(rb"Content-Type:[^\n]*?charset=([\w-]+)")
 _BYTES = re.compile(r"\\\\|(?:\\[0-7]{1,3}|\\x[\da-fA-F]{2})+")
+_NOTE = "# nmtflow: "
 _ENGLISH_PLURALS = "nplurals=2; plural=(n != 1);"
 
 
@@ -110,9 +113,14 @@ def _fill(entries: list[_Entry], forms: list[list[int]], document: Document, end
                 segment = Segment.plain(text, unit.msgctxt or "", count)
                 wanted.append((entry, f"[{number}]" * bool(plural), accelerator, segment))
     answers = document.translate([segment for *_, segment in wanted])
+    by_entry = defaultdict(list)
+    for (entry, *_), answer in zip(wanted, answers, strict=True):
+        by_entry[id(entry)].append(answer)
     for (entry, index, accelerator, _), answer in zip(wanted, answers, strict=True):
         if index in ("", "[0]"):
             entry.lines = _fuzzy_and_empty(entry.lines, ending)
+            if facts := [a.provenance for a in by_entry[id(entry)] if a.provenance]:
+                entry.lines = _with_note(entry.lines, combined(facts).as_note() + ending)
         text = accelerator.put_into(answer.write()) if accelerator else answer.write()
         entry.lines.append(f'msgstr{index} "{polib.escape(text)}"{ending}')
     return bool(wanted)
@@ -126,6 +134,13 @@ def _fuzzy_and_empty(lines: list[str], ending: str) -> list[str]:
     elif "fuzzy" not in kept[flags]:
         kept[flags] = "#, fuzzy," + kept[flags][2:]
     return kept
+
+
+def _with_note(lines: list[str], note: str) -> list[str]:
+    """As a translator's comment, which msgmerge keeps. An earlier run's is replaced."""
+    kept = [line for line in lines if not line.startswith(f"{_NOTE}origin ")]
+    place = next(n for n, line in enumerate(kept) if line.strip())
+    return [*kept[:place], _NOTE + note, *kept[place:]]
 
 
 def _update_header(header: _Entry, fields: dict[str, str], ending: str) -> None:

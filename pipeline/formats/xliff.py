@@ -11,6 +11,7 @@ from pipeline.formats.document import Document
 from pipeline.formats.records import Corpus, Record, Skipped
 from pipeline.formats.xml import Element, local_name
 from pipeline.text import languages
+from pipeline.text.provenance import Provenance
 from pipeline.text.segment import CODE
 
 UNITS = ("trans-unit", "segment")
@@ -94,6 +95,8 @@ def translate(document: Document) -> bytes:
     for part, answer in zip(wanted, document.translate(segments), strict=True):
         xml.fill(_target_for(part), answer.pieces())
         _mark_for_review(part)
+        if answer.provenance:
+            _record_provenance(part, answer.provenance)
         if not _declared_languages(part.unit)[1]:  # required once there are targets
             in_version_2 = local_name(part.unit) == "segment"
             holder = root if in_version_2 else next(part.unit.iterancestors("{*}file"), root)
@@ -157,6 +160,33 @@ def _mark_for_review(part: _Part) -> None:
         unit.find("{*}target").attrib.update(marks)
     changed = {"approved": "no", f"{_MEMOQ}status": "MachineTranslated"}
     unit.attrib.update({name: value for name, value in changed.items() if name in unit.attrib})
+
+
+def _record_provenance(part: _Part, provenance: Provenance) -> None:
+    """In a note, and where the dialect has a field for a match, there too."""
+    unit, is_exact = part.unit, provenance.origin == "memory"
+    namespace, words = unit.tag.removesuffix(local_name(unit)), provenance.as_note()
+    if local_name(unit) == "segment":
+        if (notes := (holder := unit.getparent()).find("{*}notes")) is None:
+            after = next(holder.iterchildren("{*}originalData", "{*}segment", "{*}ignorable"))
+            after.addprevious(notes := holder.makeelement(f"{namespace}notes"))
+        notes.append(note := notes.makeelement(f"{namespace}note", category="nmtflow"))
+        number = unit.get("id") if len(holder.findall("{*}segment")) > 1 else None
+    else:
+        last = [*unit.iterchildren("{*}target", "{*}note")][-1]
+        last.addnext(note := unit.makeelement(f"{namespace}note", {"from": "nmtflow"}))
+        number = part.source.get("mid")
+    note.text = f"Segment {number}: {words}" if number else words
+    if local_name(unit) == "segment" or not provenance.match:
+        return
+    if part.trados is not None:
+        part.trados.attrib.update(
+            {"percent": str(provenance.percent)} | ({"origin": "tm"} if is_exact else {})
+        )
+    elif number is None:
+        unit.find("{*}target").set("state-qualifier", "exact-match" if is_exact else "fuzzy-match")
+        if f"{_MEMOQ}status" in unit.attrib:
+            unit.set(f"{_MEMOQ}percent", str(provenance.percent))
 
 
 def _parts(unit: Element) -> list[_Part]:

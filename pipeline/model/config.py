@@ -10,6 +10,7 @@ from pipeline.text import languages
 
 CONFIG_FILE = "nmtflow.json"
 SHORTLIST_FILE = "vmap.txt"
+MEMORY_FILE = "memory.jsonl"  # in an export, only if a setting asks for it
 FORMAT_VERSION = 3
 
 Size = Literal["tiny", "small", "medium", "base", "big"]
@@ -65,6 +66,7 @@ class ModelInfo:
     # What it was taught to read besides text. Before version 3, `settings` said so of terms.
     annotations: list[str] = field(default_factory=list)
     placeholders: list[str] = field(default_factory=list)  # the project's own patterns
+    confidence_weights: list[float] = field(default_factory=list)  # none: it was not calibrated
 
     def require_direction(self, source: str, target: str, name: str) -> None:
         if not (languages.matches(self.source, source) and languages.matches(self.target, target)):

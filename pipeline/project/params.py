@@ -202,6 +202,7 @@ class Translate(Section):
 class Export(Section):
     max_bleu_drop: NonNegativeFloat = 1.0
     onnx: bool = False
+    memory: bool = False
 
 
 class Runtime(Section):

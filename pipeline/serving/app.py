@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
@@ -16,13 +16,17 @@ from pipeline.errors import UserError
 from pipeline.evaluation.pages import render_page
 from pipeline.formats.document import Document
 from pipeline.formats.documents import FORMATS, translate_document
-from pipeline.formats.html import translate_fragments
+from pipeline.formats.html import fragments_with_segments
 from pipeline.serving import requests
 from pipeline.serving.detection import detect
 from pipeline.serving.downloads import Downloads
 from pipeline.serving.service import TEXT_OVERHEAD, Service, Translate
 from pipeline.text import languages
 from pipeline.text.segment import Segment
+from pipeline.translation.translator import explained
+
+if TYPE_CHECKING:
+    from pipeline.memory.files import Memory
 
 
 def create_app(
@@ -31,6 +35,7 @@ def create_app(
     target: str,
     api_key: str | None = None,
     origins: Sequence[str] = (),
+    memory: "Memory | None" = None,
 ) -> FastAPI:
     app = FastAPI(openapi_url=None)  # its documentation pages would load scripts from elsewhere
     if origins:
@@ -50,19 +55,26 @@ def create_app(
             requests.alternatives(fields),
         )
         size = sum(map(len, texts)) + TEXT_OVERHEAD * len(texts)
-        found = await service.answer(
-            request, size, lambda run: _versions(run, texts, is_html, more)
-        )
-        answer: dict[str, list[Any]] = {"translatedText": [versions[0] for versions in found]}
+        found = await service.answer(request, size, lambda run: _explain(run, texts, is_html, more))
+        answer: dict[str, list[Any]] = {"translatedText": [one["translation"] for one in found]}
+        names = ["origin", "match", "confidence", "flags", *["alternatives"] * bool(more)]
+        answer |= {name: [one[name] for one in found] for name in names}
         if fields["source"] == "auto":  # assumed, not detected
             answer["detectedLanguage"] = [{"language": source, "confidence": 0}] * len(texts)
-        if more:
-            answer["alternatives"] = [versions[1:] for versions in found]
         one = isinstance(fields["q"], str)
         return _json({name: values[0] if one else values for name, values in answer.items()})
 
     # A plain route: FastAPI's own handling of arguments would cost as much as a short sentence.
     app.add_route("/translate", translate, ["POST"])
+
+    @app.post("/suggest")
+    async def correct(request: Request) -> Response:
+        if not (api_key and memory and memory.takes_corrections):
+            raise HTTPException(403, "Corrections need a server with --memory and an API key.")
+        fields = await requests.read_fields(request, api_key)
+        requests.check_languages(fields, source, target)
+        await asyncio.to_thread(memory.add, *requests.correction(fields))
+        return _json({"success": True})
 
     @app.post("/translate_file")
     async def translate_file(request: Request) -> Response:
@@ -130,13 +142,16 @@ def create_app(
     return app
 
 
-def _versions(run: Translate, texts: list[str], is_html: bool, more: int) -> list[list[str]]:
-    """Each text's translation, then its alternatives. HTML has none, as in LibreTranslate."""
+def _explain(run: Translate, texts: list[str], is_html: bool, more: int) -> list[dict[str, Any]]:
+    """HTML has no alternatives, as in LibreTranslate."""
     if is_html:
-        fragments = translate_fragments(texts, lambda some: [t.segment for t in run(some, 0)])
-        return [[fragment] for fragment in fragments]
-    translations = run([*map(Segment.plain, texts)], more)
-    return [[version.write() for version in (t.segment, *t.alternatives)] for t in translations]
+        fragments = fragments_with_segments(texts, lambda some: [t.segment for t in run(some, 0)])
+        return [explained(*fragment) | {"alternatives": []} for fragment in fragments]
+    return [
+        explained(found.segment.write(), [found.segment])
+        | {"alternatives": [version.write() for version in found.alternatives]}
+        for found in run([*map(Segment.plain, texts)], more)
+    ]
 
 
 def _list_languages(source: str, target: str) -> list[dict[str, Any]]:

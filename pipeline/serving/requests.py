@@ -1,6 +1,7 @@
 """Reading and checking a request. Each refusal says why."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import PureWindowsPath
 from secrets import compare_digest
@@ -18,6 +19,7 @@ MAX_CHARACTERS = 50_000
 MAX_TEXTS = 1000
 MAX_ALTERNATIVES = 9
 MAX_FILE_BYTES, MAX_FILE_CHARACTERS = 20_000_000, 1_000_000
+_NO_TEXT = re.compile("[\0-\x08\x0e-\x1b\ud800-\udfff]")
 
 Fields = Mapping[str, Any]
 
@@ -67,6 +69,21 @@ def texts(fields: Fields) -> list[str]:
             413, f"A request may have {MAX_TEXTS:,} texts and {MAX_CHARACTERS:,} characters."
         )
     return found
+
+
+def correction(fields: Fields) -> tuple[str, str]:
+    source, target = fields.get("q"), fields.get("s")
+    if not (
+        isinstance(source, str) and isinstance(target, str) and source.strip() and target.strip()
+    ):
+        raise HTTPException(400, "q must be a source text, and s its translation.")
+    if max(len(source), len(target)) > MAX_CHARACTERS:
+        raise HTTPException(413, f"Each side may have {MAX_CHARACTERS:,} characters.")
+    if _NO_TEXT.search(source + target):
+        raise HTTPException(
+            400, "q and s may hold no control character and no half of a surrogate pair."
+        )
+    return source, target
 
 
 def upload(fields: Fields) -> tuple[str, bytes]:

@@ -35,7 +35,8 @@ def serve_forever(
         Service(translator._model, translator._beam),
         [o.rstrip("/") for o in origins],
     )
-    app = create_app(service, translator.source, translator.target, api_key, origins)
+    direction = translator.source, translator.target
+    app = create_app(service, *direction, api_key, origins, translator._memory)
     del translator  # so that it is freed once it is replaced
     if follower:
         follower.start(service)

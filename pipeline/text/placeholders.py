@@ -43,6 +43,9 @@ class Placeholders:
     def find(self, text: str) -> list[tuple[int, int]]:
         return [match.span() for match in self._pattern.finditer(text)]
 
+    def is_own(self, text: str) -> bool:
+        return any(pattern.fullmatch(text) for pattern in self._own)
+
     def recognise(self, segment: Segment) -> Segment:
         """A copy with a code for each, whose `start` and `end` are the text that it replaced."""
         text = segment.text

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from pipeline.errors import UserError
+from pipeline.text.provenance import Provenance
 
 MAX_CODES = 0x5000
 _OPEN, _CLOSE, _ALONE = range(0xF0000, 0xF0000 + 3 * MAX_CODES, MAX_CODES)
@@ -39,6 +40,7 @@ class Segment:
     codes: list[Code] = field(default_factory=list)
     context: str = ""  # where it is in its file: a key, or a time
     count: int | None = None  # a number that this plural form is for
+    provenance: Provenance | None = field(default=None, compare=False)  # of a translation
 
     @classmethod
     def plain(cls, text: str, context: str = "", count: int | None = None) -> "Segment":

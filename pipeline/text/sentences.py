@@ -33,8 +33,13 @@ class Cutter(NamedTuple):
     fits: Callable[[str], bool]
     spaced: bool  # whether the target language puts a space between sentences
 
-    def cut(self, segment: Segment) -> list[str | Sentence]:
-        """The strings are to stay as they are. Tags around whole sentences are among them."""
+    def cut(
+        self, segment: Segment, is_known: Callable[[Sentence], object] | None = None
+    ) -> list[str | Sentence]:
+        """The strings are to stay as they are. Tags around whole sentences are among them.
+
+        What `is_known`, as a memory's unit is, stays in one piece.
+        """
         kinds = {c: segment.code(c).kind for c in CODE.findall(segment.text)}
         marks, breaks = (
             "".join(c for c in kinds if kinds[c] is k) for k in (Kind.MARK, Kind.BREAK)
@@ -44,7 +49,8 @@ class Cutter(NamedTuple):
         while waiting:  # in place of recursion, since tags may nest deeply
             text, is_open = waiting.pop()
             pieces = self._take_apart(text, marks + breaks, line_end) if is_open else None
-            if pieces:
+            is_bare = pieces and text == text.strip() and not _is_wrapped(text)
+            if pieces and not (is_known and is_bare and is_known(Sentence(text, segment))):
                 waiting += reversed(pieces)
             else:
                 parts.append(Sentence(text, segment) if is_open and has_words(text) else text)
@@ -59,7 +65,7 @@ class Cutter(NamedTuple):
         if (core := _strip(text, wordless)) != text:
             before, _, after = text.partition(core)
             return [(before, False), (core, True), (after, False)]
-        if opens(text[0]) and text[-1] == closer_of(text[0]):
+        if _is_wrapped(text):
             return [(text[0], False), (text[1:-1], True), (text[-1], False)]
         if bullet := _BULLET.match(text):
             return [(bullet[0], False), (text[bullet.end() :], True)]
@@ -94,6 +100,10 @@ def sentence_ends(text: str) -> Iterator[int]:
             numbered = after.isdigit() and _BEFORE_NUMBER.search(before)
             if not (goes_on or numbered or _ABBREVIATION.search(before)):
                 yield end
+
+
+def _is_wrapped(text: str) -> bool:
+    return opens(text[0]) and text[-1] == closer_of(text[0])
 
 
 def _strip(text: str, wordless: str) -> str:

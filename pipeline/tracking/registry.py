@@ -24,6 +24,9 @@ REQUIREMENTS = (
     "langcodes",
     "numpy",
     "regex",
+    "filelock",
+    "rapidfuzz",
+    "tantivy",
     "xopen",
 )
 

@@ -1,6 +1,5 @@
 """The registry's versions: listing them, moving the champion, and fetching their models."""
 
-import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
@@ -14,6 +13,7 @@ from typing import Any
 from pipeline.errors import UserError
 from pipeline.model.config import CONFIG_FILE
 from pipeline.project.layout import GRAPH, SCRATCH
+from pipeline.storage import cache_folder
 from pipeline.tracking.client import connect, find_experiment
 from pipeline.tracking.registry import CHAMPION, TRAINED, model_name
 from pipeline.tracking.store import Store
@@ -100,7 +100,7 @@ class Registry:
         """Neither a version nor a run's model ever changes, so each is fetched once."""
         home = self._store.root / SCRATCH
         if not (self._store.root / GRAPH).exists():
-            home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "nmtflow")
+            home = cache_folder()
         if not (folder := home / "models" / sha256(key.encode()).hexdigest()[:16]).exists():
             folder.parent.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(dir=folder.parent) as partial, _answering():

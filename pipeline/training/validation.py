@@ -44,7 +44,7 @@ class Validation:
         self._model, self._team, self._target = model, team, info.target
         self._precision = decoding_precision(model.device, precision)
         engine = TorchEngine(model, tokenizer.unknown_id, precision)
-        self._translation = TextTranslation(engine, tokenizer, info)
+        self.translation = TextTranslation(engine, tokenizer, info)
         own = text[team.rank :: team.size]
         self._sources, self._references = own.sources, text.references
         sides: tuple[list[list[int]], ...]
@@ -74,16 +74,16 @@ class Validation:
         self._model.eval()
 
         def ratio(exponent: float) -> float:
-            self._translation.engine.length_exponent = exponent
+            self.translation.engine.length_exponent = exponent
             return self._bleu(BEAM).ratio
 
-        exponent = choose_exponent(ratio)
+        exponent = self.translation.engine.length_exponent = choose_exponent(ratio)
         log.info("Beam search will use a length exponent of %g.", exponent)
         return exponent
 
     def _bleu(self, beam: int) -> BLEUScore:
         hypotheses = [""] * len(self._references[0])
-        shares = self._team.gather(self._translation.texts(self._sources, beam))
+        shares = self._team.gather(self.translation.texts(self._sources, beam))
         for rank, share in enumerate(shares):
             hypotheses[rank :: self._team.size] = share
         return corpus_bleu(hypotheses, self._references, self._target)

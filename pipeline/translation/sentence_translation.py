@@ -1,8 +1,9 @@
 """One sentence through the model. Whatever it answers, each code comes once, well nested."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import starmap, zip_longest
 from typing import NamedTuple, Protocol
 
 import regex
@@ -11,6 +12,7 @@ from pipeline.annotations import inline, placement
 from pipeline.annotations.capitals import Capitals, upper
 from pipeline.annotations.glossary import Glossary
 from pipeline.annotations.inline import Inline, Shown, Slot
+from pipeline.annotations.matches import Match
 from pipeline.annotations.names import can_copy_names, lost_names
 from pipeline.decoding.search import Hypothesis
 from pipeline.model.config import ModelInfo
@@ -34,6 +36,7 @@ class Result(NamedTuple):
     text: str
     flags: list[str]
     alternatives: list[str]
+    score: float = 0.0  # the search's log-probability a token
 
 
 @dataclass
@@ -42,7 +45,9 @@ class _Draft:
     source: str  # in its usual case, and with a code for what the model cannot read
     shouted: bool
     shown: Shown
+    match: Match | None
     text: str = ""
+    score: float = 0.0
     flags: list[str] = field(default_factory=list)
 
 
@@ -58,9 +63,15 @@ class SentenceTranslation:
         self._foreign = regex.compile(rf"(?V1){foreign}(?:{foreign}|\p{{M}})*")
         self.glossary: Glossary | None = None
 
-    def translate(self, sentences: Sequence[Sentence], search: Search, more: int) -> list[Result]:
-        """`more` is the number of alternatives wanted."""
-        drafts = [self._draft(sentence) for sentence in sentences]
+    def translate(
+        self,
+        sentences: Sequence[Sentence],
+        search: Search,
+        more: int,
+        matches: Sequence[Match | None] = (),
+    ) -> list[Result]:
+        """`more` is the number of alternatives wanted. `matches` are shown to the model."""
+        drafts = [*starmap(self._draft, zip_longest(sentences, matches))]
         found = self._answer(drafts, search, 1 + more)
         others = [
             [self._repair(draft, text, {}) for text in texts[1:]]
@@ -75,20 +86,23 @@ class SentenceTranslation:
             for draft in faulty:
                 draft.shown = self._show(draft.source, draft.sentence, literally=False)
         self._answer(faulty, search, 8 if self._taught else 1)
-        questions = list(
-            {q: None for draft in drafts for q in self._questions(draft) if has_words(q)}
-        )
-        asked = search([self._fitting(ids) for ids in self._tokenizer.encode(questions)], 1)
-        answers = {
-            q: self._tokenizer.decode(best.ids) for q, best in zip(questions, asked, strict=True)
-        }
+        answers = self.ask((q for draft in drafts for q in self._questions(draft)), search)
         results = []
         for draft, alternatives in zip(drafts, others, strict=True):
             text = self._repair(draft, draft.text, answers)
-            results.append(Result(text, draft.flags, alternatives))
+            results.append(Result(text, draft.flags, alternatives, draft.score))
         return results
 
-    def _draft(self, sentence: Sentence) -> _Draft:
+    def ask(self, questions: Iterable[str], search: Search) -> placement.Answers:
+        asked = list(dict.fromkeys(filter(has_words, questions)))
+        found = search([self._fitting(ids) for ids in self._tokenizer.encode(asked)], 1)
+        return {q: self._tokenizer.decode(best.ids) for q, best in zip(asked, found, strict=True)}
+
+    def misses_terms(self, source: str, text: str) -> bool:
+        plain = CODE.sub("", source), CODE.sub("", text)
+        return bool(self.glossary and self.glossary.missing(*plain))
+
+    def _draft(self, sentence: Sentence, match: Match | None) -> _Draft:
         def protect(run: re.Match[str]) -> str:
             if self._alphabet.issuperset(run[0]):
                 return run[0]
@@ -99,7 +113,8 @@ class SentenceTranslation:
         )
         if shouted := self._capitals.is_shouted(source):
             source = self._capitals.calm(source)
-        return _Draft(sentence, source, shouted, self._show(source, sentence, not self._taught))
+        shown = self._show(source, sentence, not self._taught, match)
+        return _Draft(sentence, source, shouted, shown, match)
 
     def _insist_on_names(self, draft: _Draft) -> bool:
         """Makes a placeholder of each name that was lost. Returns whether there was one."""
@@ -111,16 +126,18 @@ class SentenceTranslation:
                 code = draft.sentence.segment.add(Code(Kind.PLACEHOLDER, [source[start:end]]))
                 draft.source = draft.source[:start] + code + draft.source[end:]
         if draft.source != source:
-            draft.shown = self._show(draft.source, draft.sentence, literally=False)
+            draft.shown = self._show(draft.source, draft.sentence, False, draft.match)
         return draft.source != source
 
-    def _show(self, source: str, sentence: Sentence, literally: bool) -> Shown:
+    def _show(
+        self, source: str, sentence: Sentence, literally: bool, match: Match | None = None
+    ) -> Shown:
         """A model that was not taught them gets no tags, and placeholders as they are written."""
 
-        def visible(match: re.Match[str]) -> str:
-            code = sentence.segment.code(match[0])
+        def visible(found: re.Match[str]) -> str:
+            code = sentence.segment.code(found[0])
             if self._taught:
-                return match[0] * (code.kind is not Kind.MARK)
+                return found[0] * (code.kind is not Kind.MARK)
             return _spelling(code) * literally
 
         text = CODE.sub(visible, source)
@@ -131,7 +148,7 @@ class SentenceTranslation:
                 term = term[0].upper() + term[1:]
             slots = [slot for slot in slots if slot.end <= start or slot.start >= end]
             slots.append(Slot(start, end, term, term, required=False, is_term=True))
-        return self._inline.show(text, slots)
+        return self._inline.show(text, slots, match=match)
 
     def _answer(self, drafts: list[_Draft], search: Search, count: int) -> list[list[str]]:
         """Gives each draft its best faultless text, or else its best. Returns all, best first."""
@@ -142,6 +159,7 @@ class SentenceTranslation:
             draft.text = next(
                 (t for t in texts if count > 1 and not self._is_faulty(draft, t)), texts[0]
             )
+            draft.score = best.score
             found.append([draft.text, *(text for text in texts if text != draft.text)])
         return found
 
@@ -202,7 +220,7 @@ class SentenceTranslation:
             text = text.translate(dict(zip(map(ord, found), wanted, strict=True)))
         if [self._spelt(draft, c) for c in wanted] != [self._spelt(draft, c) for c in found]:
             draft.flags.append("placeholder")
-        if self.glossary and self.glossary.missing(CODE.sub("", source), CODE.sub("", text)):
+        if self.misses_terms(source, text):
             draft.flags.append("term")
         return upper(text, self._info.target) if draft.shouted else text
 

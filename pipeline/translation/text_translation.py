@@ -3,21 +3,29 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pipeline.annotations import terms
 from pipeline.annotations.glossary import Glossary
 from pipeline.decoding.engine import Engine
 from pipeline.decoding.search import Hypothesis
 from pipeline.errors import UserError
+from pipeline.memory.recall import ALMOST, Recall
 from pipeline.model.config import ModelInfo
 from pipeline.text import languages
 from pipeline.text.messages import find_choices
 from pipeline.text.placeholders import Placeholders, spelled_out
+from pipeline.text.provenance import Provenance, combined
 from pipeline.text.segment import ALONES, CODE, Code, Kind, Segment
 from pipeline.text.sentences import Cutter, Sentence
+from pipeline.text.words import comparable_words
+from pipeline.translation.confidence import Signs, expected_chrf, mean_signs
+from pipeline.translation.repair import Answer, Repair
 from pipeline.translation.sentence_translation import Result, SentenceTranslation
 from pipeline.vocabulary.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from pipeline.memory.index import Index
 
 # A lone surrogate, which JSON can carry, is not text that SentencePiece accepts.
 _SURROGATES = re.compile("[\ud800-\udfff]")
@@ -29,9 +37,13 @@ Run = Callable[[Sequence[Sequence[int]], int, int], list[Hypothesis]]
 
 class Translation(NamedTuple):
     segment: Segment
-    # What the model did not place by itself, and so wants a look: tag, placeholder, number, term.
-    flags: list[str]
     alternatives: list[Segment]
+    provenance: Provenance
+    signs: Signs  # that its confidence follows from
+
+    @property
+    def flags(self) -> list[str]:
+        return list(self.provenance.flags)
 
 
 class TextTranslation:
@@ -39,6 +51,8 @@ class TextTranslation:
         self.engine, self.tokenizer, self.info = engine, tokenizer, info
         self._sentences = SentenceTranslation(tokenizer, info)
         self._cutter = Cutter(self._fits, languages.uses_spaces(info.target))
+        self._repair = Repair(self._sentences, info)
+        self.memory: Callable[[], Index] | None = None  # asked for each batch, since it may change
         self.protect([])
 
     def protect(self, patterns: Iterable[str]) -> None:
@@ -68,37 +82,81 @@ class TextTranslation:
                 (run or self.engine.translate)(sources, width, min(count, width)) if sources else []
             )
 
+        recall = Recall(self.memory(), self._placeholders) if self.memory else None
         copies = [replace(s, text=_SURROGATES.sub("?", s.text), codes=[*s.codes]) for s in segments]
-        flags = self._translate_choices(copies, lambda some: self.translate(some, beam, 0, run))
+        branches = self._translate_choices(
+            copies, lambda some: self.translate(some, beam, 0, run), recall
+        )
         coded = [self._placeholders.recognise(segment) for segment in copies]
-        layouts = [self._cutter.cut(segment) for segment in coded]
+        layouts = [self._cutter.cut(segment, recall.exact if recall else None) for segment in coded]
         sentences = [part for layout in layouts for part in layout if isinstance(part, Sentence)]
-        results = iter(self._sentences.translate(sentences, search, alternatives))
+        matches = [recall.best(sentence) if recall else None for sentence in sentences]
+        answers = iter(self._repair.translate(sentences, matches, search, alternatives))
         translations = []
-        for segment, own, layout, raised in zip(segments, coded, layouts, flags, strict=True):
+        for segment, own, layout, inner in zip(segments, coded, layouts, branches, strict=True):
+            found = [(part, next(answers)) for part in layout if isinstance(part, Sentence)]
+            results = (answer.result for _, answer in found)
             parts = [Result(p, [], []) if isinstance(p, str) else next(results) for p in layout]
             versions = (
                 "".join([part.text, *part.alternatives, *[part.text] * n][n] for part in parts)
                 for n in range(1 + alternatives)
             )
-            if raised is not None:
+            if inner:
                 versions = (_QUOTING.sub("’", text) for text in versions)
             texts = dict.fromkeys(spelled_out(text, own, len(segment.codes)) for text in versions)
             best, *others = map(segment.with_text, texts)
-            found = {*(raised or []), *(flag for part in parts for flag in part.flags)}
-            translations.append(Translation(best, sorted(found), others))
+            provenance, signs = self._judge(own, found, inner, recall)
+            translations.append(
+                Translation(replace(best, provenance=provenance), others, provenance, signs)
+            )
         return translations
 
+    def has_match(self, segment: Segment, recall: Recall) -> bool:
+        """Whether the memory has anything for it, or for one of its sentences."""
+        coded = self._placeholders.recognise(segment)
+        parts = [Sentence(coded.text, coded), *self._cutter.cut(coded)]
+        return any(recall.best(part) for part in parts if isinstance(part, Sentence))
+
+    def _judge(
+        self,
+        segment: Segment,
+        found: list[tuple[Sentence, Answer]],
+        branches: list[Translation],
+        recall: Recall | None,
+    ) -> tuple[Provenance, Signs]:
+        parts, signs = [b.provenance for b in branches], [b.signs for b in branches]
+        for sentence, (result, origin, own) in found:
+            words = len(comparable_words(sentence.text))
+            confidence = expected_chrf(own, self.info.confidence_weights)
+            parts.append(Provenance(origin, None, confidence, (*result.flags,), words))
+            signs.append(own)
+        whole = combined(parts)
+        if recall and whole.words:
+            if whole.origin == "memory":
+                whole = whole._replace(match=1.0)
+            elif best := recall.best(Sentence(segment.text, segment), whole=True):
+                whole = whole._replace(match=min(ALMOST, best.similarity))
+        return whole, mean_signs(signs, [part.words for part in parts])
+
     def _translate_choices(
-        self, segments: list[Segment], translate: Callable[[list[Segment]], list[Translation]]
-    ) -> list[list[str] | None]:
-        """Makes each ICU choice a placeholder. Returns flags for the segments that have one."""
+        self,
+        segments: list[Segment],
+        translate: Callable[[list[Segment]], list[Translation]],
+        recall: Recall | None,
+    ) -> list[list[Translation]]:
+        """Makes each ICU choice a placeholder. Returns each segment's translated branches."""
+
+        def is_known(segment: Segment) -> bool:
+            coded = self._placeholders.recognise(segment)
+            return bool(recall and recall.exact(Sentence(coded.text, coded)))
+
         choices = [
             (place, choice, choice.segments(segment, self.info.target))
             for place, segment in enumerate(segments)
             for choice in reversed([*find_choices(segment.text)])
+            if not (recall and is_known(segment))
         ]
-        flags: list[list[str] | None] = [None] * len(segments)
+        translated: list[list[Translation]] = [[] for _ in segments]
         branches = [branch for _, _, named in choices for branch in named.values()]
         answers, own_codes = (
             iter(translate(branches) if branches else []),
@@ -107,15 +165,14 @@ class TextTranslation:
         for place, choice, named in choices:
             segment, texts = segments[place], {}
             for name, branch in named.items():
-                answer = next(answers)
-                flags[place] = [*(flags[place] or []), *answer.flags]
+                translated[place].append(answer := next(answers))
                 text = _QUOTING.sub("’", answer.segment.text)
                 text = text if "{" in branch.text else re.sub("[{}]", "", text)
                 texts[name] = spelled_out(text, branch, own_codes[place])
             code = segment.add(Code(Kind.PLACEHOLDER, [choice.write(texts)]))
             text = segment.text[: choice.start] + code + segment.text[choice.end :]
             segments[place] = segment.with_text(text)
-        return flags
+        return translated
 
     def _fits(self, text: str) -> bool:
         # Markers make a sentence longer, so some of the model's positions are kept for them.

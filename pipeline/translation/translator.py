@@ -4,12 +4,19 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from pipeline.annotations.glossary import Glossary
 from pipeline.errors import UserError
+from pipeline.model.config import MEMORY_FILE
+from pipeline.text.provenance import combined
 from pipeline.text.segment import CODE, Segment
 from pipeline.tracking.addresses import model_folder
 from pipeline.translation.loading import open_model
+from pipeline.translation.tally import Tally
+
+if TYPE_CHECKING:
+    from pipeline.memory.files import Memory
 
 log = logging.getLogger(__name__)
 
@@ -18,27 +25,38 @@ MAX_BEAM = 64
 CHUNK_TEXTS = 2000
 CHUNK_CHARACTERS = 400_000
 
+File = str | os.PathLike[str]
+
 
 class Translator:
     """Translates with a trained model, an export, or a registered one such as `@champion`."""
 
     def __init__(
         self,
-        model: str | os.PathLike[str],
+        model: File,
         *,
         device: str = "auto",
         beam: int = 5,
         threads: int | None = None,
-        glossary: str | os.PathLike[str] | None = None,
+        glossary: File | None = None,
         placeholders: Iterable[str] = (),
+        memory: File | Iterable[File] | None = None,
     ) -> None:
         check_beam(beam)
-        self._beam = beam
-        self._model = open_model(model_folder(model), device, threads)
+        self._beam, self._tally = beam, Tally()
+        self._model = open_model(folder := model_folder(model), device, threads)
         self.source, self.target = self._model.info.source, self._model.info.target
         self._model.protect([placeholders] if isinstance(placeholders, str) else placeholders)
         if glossary is not None:
             self._model.follow(Glossary.read(Path(glossary), self.source, self.target))
+        files = [memory] if isinstance(memory, str | os.PathLike) else list(memory or [])
+        self._memory: Memory | None = None
+        own = [path for path in [folder / MEMORY_FILE] if path.exists()]
+        if files or own:
+            from pipeline.memory import files as memories
+
+            self._memory = memories.Memory([*map(Path, files)], self.source, self.target, own)
+            self._model.memory = self._memory.current
 
     def translate(self, texts: Iterable[str]) -> list[str]:
         """One translation for each text, in order."""
@@ -46,10 +64,17 @@ class Translator:
 
     def stream(self, texts: Iterable[str]) -> Iterator[str]:
         """Like `translate`, in bounded memory: `texts` is read a chunk at a time."""
+        return map(Segment.write, self._stream(texts))
+
+    def explain(self, texts: Iterable[str]) -> list[dict[str, Any]]:
+        """For each text: its `translation`, `origin`, `match`, `confidence` and `flags`."""
+        return [explained(segment.write(), [segment]) for segment in self._stream(texts)]
+
+    def _stream(self, texts: Iterable[str]) -> Iterator[Segment]:
         if isinstance(texts, str):
             raise TypeError("Pass a list of texts, such as [text], not one string.")
         for chunk in chunks(texts):
-            yield from map(Segment.write, self._translate_segments([*map(Segment.plain, chunk)]))
+            yield from self._translate_segments([*map(Segment.plain, chunk)])
 
     def _translate_segments(self, segments: Sequence[Segment]) -> list[Segment]:
         """For the formats. Logs each translation that wants a look."""
@@ -57,11 +82,18 @@ class Translator:
         for first in range(0, len(segments), CHUNK_TEXTS):
             translations += self._model.translate(segments[first : first + CHUNK_TEXTS], self._beam)
         for source, translation in zip(segments, translations, strict=True):
+            self._tally.add(translation.provenance)
             if translation.flags:
                 what = " and ".join(f"{flag}s" for flag in translation.flags)
                 where = f" ({source.context})" * bool(source.context)
                 log.warning("Check the %s of %.200r%s", what, CODE.sub("", source.text), where)
         return [translation.segment for translation in translations]
+
+
+def explained(text: str, segments: Sequence[Segment]) -> dict[str, Any]:
+    """`text` was put together from these translated segments."""
+    parts = [segment.provenance for segment in segments if segment.provenance]
+    return {"translation": text} | combined(parts).as_json()
 
 
 def check_beam(beam: int) -> None:

@@ -26,6 +26,7 @@ class Dataset:
         self._id_type = manifest["id_type"]
         self.parts: list[tuple[int, float]] = [tuple(part) for part in manifest["parts"]]
         self.longest: dict[str, int] = manifest["longest"]
+        self.longest_by_part: list[int] = manifest.get("longest_by_part", [self.longest["source"]])
         self.tokens: dict[str, int] = manifest["tokens"]
         self.annotations: list[str] = manifest.get("annotations", [])  # version 1 had none
         # Of a parent's tokenizer: its pieces, over those of one made for this text.
@@ -67,7 +68,7 @@ def write_dataset(
     """Each part is a stream of chunks of pairs, and a weight."""
     id_type = "<u2" if vocab_size <= 1 << 16 else "<u4"
     tokens, longest, sizes = dict.fromkeys(SIDES, 0), dict.fromkeys(SIDES, 0), []
-    counts = np.zeros(vocab_size, "<i8")
+    counts, longest_by_part = np.zeros(vocab_size, "<i8"), list[int]()
     with ExitStack() as files:
         ids = {side: files.enter_context((folder / f"{side}.ids").open("wb")) for side in SIDES}
         ends = {
@@ -77,8 +78,12 @@ def write_dataset(
             file.write(bytes(8))
         for chunks, weight in parts:
             pairs = 0
+            longest_by_part.append(0)
             for chunk in filter(None, chunks):
                 pairs += len(chunk)
+                longest_by_part[-1] = max(
+                    longest_by_part[-1], *(len(pair[0]) + 1 for pair in chunk)
+                )
                 for side, sentences in zip(SIDES, zip(*chunk, strict=True), strict=True):
                     lengths = np.fromiter(map(len, sentences), "<i8")
                     flat = np.fromiter(chain.from_iterable(sentences), id_type)
@@ -91,6 +96,6 @@ def write_dataset(
             sizes.append((pairs, weight))
     counts.tofile(folder / "target.counts")
     manifest = {"id_type": id_type, "parts": sizes, "tokens": tokens, "longest": longest}
-    notes = {"annotations": annotations, "fineness": fineness}
+    notes = {"annotations": annotations, "fineness": fineness, "longest_by_part": longest_by_part}
     write_manifest(folder / "dataset.json", FORMAT_VERSION, manifest | notes)
     return Dataset(folder)

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
@@ -19,8 +19,11 @@ TOKENIZER_FILE = "tokenizer.model"
 MARIAN_FILES = ("source.spm", "target.spm", "vocab.json")
 SPACE_MARK = "\u2581"
 MARKERS = 8
+FEW_LINES = 8
 # Control characters, which a model is never shown, and the other bytes that UTF-8 never holds.
 _UNUSED_BYTES = [*range(9), *range(11, 32), 0x7F, 0xC0, 0xC1, 0xF5, 0xF6, 0xF7]
+# Only in a vocabulary for a model that learns to repair matches. No text encodes to these.
+_MATCH_PIECES = ["<gone>", "<new>", "<match>", *(f"<phrase{n}>" for n in range(24))]
 
 Side = Literal["source", "target"]
 
@@ -38,10 +41,12 @@ class Markers(NamedTuple):
     respelt: int = -1  # the number before takes the other decimal sign
     slots: Sequence[int] = ()
     tags: Sequence[tuple[int, int]] = ()
+    match: Sequence[int] = ()  # before each part of a memory's match
+    phrases: Sequence[int] = ()  # one for each phrase of its translation
 
     @property
     def inline(self) -> list[int]:
-        return [self.glued, self.respelt, *self.slots, *chain(*self.tags)]
+        return [self.glued, self.respelt, *self.slots, *chain(*self.tags), *self.phrases]
 
 
 def choose_vocab_size(characters: int, alphabet: int) -> int:
@@ -59,9 +64,12 @@ class Tokenizer(ABC):
     model_files: tuple[str, str]  # the SentencePiece models of the source and the target
 
     @staticmethod
-    def train(lines: Iterable[str], vocab_size: int, threads: int = 1) -> "Tokenizer":
+    def train(
+        lines: Iterable[str], vocab_size: int, threads: int = 1, for_matches: bool = False
+    ) -> "Tokenizer":
         """Learn at most `vocab_size` pieces; a small corpus gives fewer."""
         serialized = io.BytesIO()
+        controls: dict[str, Any] = {"control_symbols": _MATCH_PIECES} if for_matches else {}
         try:
             SentencePieceTrainer.train(
                 sentence_iterator=iter(lines),
@@ -73,6 +81,7 @@ class Tokenizer(ABC):
                 normalization_rule_name="identity",
                 remove_extra_whitespaces=False,
                 byte_fallback=True,
+                **controls,
                 character_coverage=0.9999,
                 max_sentence_length=1 << 16,
                 num_threads=threads,
@@ -161,6 +170,8 @@ class JointTokenizer(Tokenizer):
         more = processor.piece_to_id([f"<0x{byte:02X}>" for byte in _UNUSED_BYTES])
         tags = list(zip(more[16::2], more[17::2], strict=True))
         self.markers = Markers(spare[0], spare[1], spare[2:], more[0], more[1], more[2:16], tags)
+        if processor.is_control((own := processor.piece_to_id(_MATCH_PIECES))[0]):
+            self.markers = self.markers._replace(match=own[:3], phrases=own[3:])
 
     def _encode_stretches(self, stretches: list[str], threads: int) -> list[list[int]]:
         # No piece holds a newline, so one parts the text from the space that is put in front.
@@ -169,7 +180,10 @@ class JointTokenizer(Tokenizer):
     def encode(
         self, lines: Sequence[str], threads: int = 1, side: Side = "source"
     ) -> list[list[int]]:
-        encoded = self._processor.encode(list(lines), num_threads=threads)
+        if len(lines) > FEW_LINES:
+            encoded = self._processor.encode(list(lines), num_threads=threads)
+        else:  # a list starts a thread, which takes longer than a few lines do
+            encoded = [*map(self._processor.encode, lines)]
         return [
             self._encode_around_space_marks(line) if SPACE_MARK in line else ids
             for line, ids in zip(lines, encoded, strict=True)

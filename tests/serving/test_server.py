@@ -63,7 +63,7 @@ def test_html_as_mastodon_sends_it_and_a_form_as_curl_does(client, offline):
     assert answer["translatedText"] == [posts[0].replace(FIELDS["q"], *offline([FIELDS["q"]]))]
     form = {"Content-Type": "application/x-www-form-urlencoded"}
     body = f"q=7 €&source=en&target=de&api_key={KEY}".encode()
-    assert client.post("/translate", content=body, headers=form).json() == {"translatedText": "7 €"}
+    assert client.post("/translate", content=body, headers=form).json()["translatedText"] == "7 €"
 
 
 def test_only_an_allowed_origin_passes_the_preflight(client):

@@ -38,7 +38,12 @@ def isolated_tools(tmp_path_factory):
         inherited = ("MLFLOW_", "PREFECT_", "DVC_", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE")
         for name in [name for name in os.environ if name.startswith(inherited)]:
             patch.delenv(name)
-        for name in ("PREFECT_HOME", "DVC_GLOBAL_CONFIG_DIR", "DVC_SITE_CACHE_DIR"):
+        for name in (
+            "PREFECT_HOME",
+            "DVC_GLOBAL_CONFIG_DIR",
+            "DVC_SITE_CACHE_DIR",
+            "XDG_CACHE_HOME",
+        ):
             patch.setenv(name, str(home / name.lower()))
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         patch.setenv("PYTHONPATH", str(TESTS / "support/site"), prepend=os.pathsep)

@@ -82,6 +82,7 @@ evaluate:
 export:
   max_bleu_drop: 1.0       # what INT8 may cost; more is allowed under 1,000 test sentences
   onnx: false              # also for ONNX Runtime; needs the `onnx` extra
+  memory: false            # true puts your training text into the export, as its memory
 
 runtime:                   # where the work runs; changing these reruns nothing
   device: auto             # cuda, cuda:N, mps or cpu

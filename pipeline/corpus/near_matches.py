@@ -1,0 +1,75 @@
+"""Each training sentence's nearest other one in the training text, to teach repair with."""
+
+import logging
+from collections.abc import Iterator
+from itertools import islice
+from math import ceil
+
+from pipeline.annotations.matches import Match
+from pipeline.corpus.prepared import TrainingCorpus
+from pipeline.memory.index import Index
+from pipeline.memory.units import Unit
+from pipeline.text.placeholders import STANDARD
+from pipeline.text.segment import Segment
+
+log = logging.getLogger(__name__)
+
+# With fewer pairs a model does not learn it. Beyond the most, more would teach nothing new.
+MIN_PAIRS, MAX_PAIRS = 10_000, 200_000
+# It is worth teaching if this share of the pairs has a match that close.
+ENOUGH_SHARE, CLOSE = 0.15, 0.7
+SAMPLE = 1000
+
+
+class NearMatches:
+    """Held-out text is not in the training text, so it is never found."""
+
+    def __init__(self, corpus: TrainingCorpus) -> None:
+        self._corpus, self._index = corpus, index_of(corpus)
+
+    def close_share(self) -> float:
+        found = [self._nearest(unit) for unit in _units(self._corpus, SAMPLE)]
+        return sum(bool(match and match.similarity >= CLOSE) for match in found) / len(found)
+
+    def lessons(self) -> Iterator[tuple[str, str, Match]]:
+        """A sentence at a time where a pair can be cut, as in a request."""
+        for whole in _units(self._corpus, MAX_PAIRS):
+            for unit in [*whole.sentences()] or [whole]:
+                if match := self._nearest(unit):
+                    yield unit.texts[-2], unit.texts[-1], match
+
+    def _nearest(self, unit: Unit) -> Match | None:
+        """Never one with the same words, so never the pair itself."""
+        others = (near for near in self._index.near(unit.words) if near.similarity < 1)
+        if not (best := next((n for n in others if not _holds(n.unit, unit)), None)):
+            return None
+        texts = best.unit.texts[-2:] if len(unit.texts) > 2 else best.unit.texts[:2]
+        source, target = (STANDARD.recognise(Segment.plain(text)).text for text in texts)
+        return Match(source, target, best.similarity)
+
+
+def index_of(corpus: TrainingCorpus) -> Index:
+    """Of the training text, or an even sample of a large one."""
+    (index := Index()).replace_file(0, _units(corpus, MAX_PAIRS))
+    return index
+
+
+def _units(corpus: TrainingCorpus, most: int) -> Iterator[Unit]:
+    rows = zip(corpus.rows(), corpus.rows(coded=True), strict=True)
+    for plain, coded in islice(rows, 0, None, ceil(corpus.pairs / most)):
+        yield Unit((*plain, *coded * (coded != plain)))
+
+
+def worth_teaching(corpus: TrainingCorpus) -> NearMatches | None:
+    if corpus.pairs < MIN_PAIRS:
+        return None
+    share = (near := NearMatches(corpus)).close_share()
+    outcome = "so the model will learn to" if share >= ENOUGH_SHARE else "too few to teach it to"
+    log.info(f"{share:.0%} of the pairs have a close match, {outcome} repair a memory's matches.")
+    return near if share >= ENOUGH_SHARE else None
+
+
+def _holds(one: Unit, other: Unit) -> bool:
+    """A sentence and the unit that it was cut from."""
+    short, long = sorted((one, other), key=lambda unit: len(unit.texts[0]))
+    return not short.is_whole and all(short.texts[n] in long.texts[n] for n in (0, 1))

@@ -1,0 +1,1 @@
+"""A translation memory: its index, exact and near matches, and corrections."""

@@ -1,0 +1,30 @@
+"""Words, for comparing one text with another."""
+
+import unicodedata
+from collections import Counter
+from itertools import pairwise
+
+import regex
+
+from pipeline.text.segment import ALONES, CLOSES, CODE, OPENS, TAG
+
+# In a script without spaces, each character counts as a word.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+WORD = regex.compile(rf"(?V1)[{_UNSPACED}]\p{{M}}*|[\w--[{_UNSPACED}]]+")
+# Each word, number, sign or code, with the spaces before it.
+TOKEN = regex.compile(
+    rf"(?V1)\s*(?:[{OPENS}{CLOSES}{ALONES}]|\d+(?:[.,:]\d+)+|{WORD.pattern[5:]}|\S)"
+)
+
+
+def comparable_words(text: str) -> list[str]:
+    """Without case, punctuation and codes."""
+    text = unicodedata.normalize("NFC", CODE.sub(" ", TAG.sub("", text)))
+    return list(WORD.findall(text.lower()))
+
+
+def overlap(one: str, other: str) -> float:
+    """The share of their words and pairs of words that two texts have in common."""
+    sides = map(comparable_words, (one, other))
+    first, second = (Counter([*words, *pairwise(words)]) for words in sides)
+    return 2 * (first & second).total() / max(1, first.total() + second.total())

@@ -1,0 +1,49 @@
+"""The chrF to expect of a translation: a weighted sum of signs, fitted on validation."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+# The pull towards the usual weights, so that a small validation set cannot mislead.
+STIFFNESS = 0.3
+
+
+class Signs(NamedTuple):
+    """Of one sentence."""
+
+    base: float = 0.0
+    likelihood: float = 0.0  # of a token, for the model alone
+    length: float = 0.0
+    copied: float = 0.0  # the share of its words that the source has too
+    similarity: float = 0.0  # of the match that it used
+    kept: float = 0.0  # how much it has in common with that match's translation
+    agreement: float = 0.0  # and with what the model says alone
+    exact: float = 0.0  # then the others are 0
+
+    @classmethod
+    def of_model(cls, score: float, source: Sequence[str], translation: Sequence[str]) -> "Signs":
+        copied = len({*source} & {*translation}) / max(1, len({*translation}))
+        return cls(1.0, math.exp(score), math.log(1 + len(source)) / 4, copied)
+
+
+# For a model that was not calibrated. Fitted on LibreOffice's English-German help.
+USUAL_WEIGHTS = Signs(0.1, 0.8, 0.0, 0.1, 0.1, 0.1, 0.0, 1.0)
+
+
+def expected_chrf(signs: Signs, weights: Sequence[float]) -> float:
+    return min(1.0, max(0.0, float(np.dot(signs, weights or USUAL_WEIGHTS))))
+
+
+def mean_signs(parts: Sequence[Signs], words: Sequence[int]) -> Signs:
+    return Signs(*np.average(parts, 0, words).tolist()) if sum(words) else Signs(exact=1.0)
+
+
+def fit_weights(signs: Sequence[Signs], chrfs: Sequence[float]) -> list[float]:
+    """Ridge regression towards the usual weights. An exact match keeps its 1."""
+    table, usual = np.array(signs), np.array(USUAL_WEIGHTS)
+    free, errors = table[:, :-1], np.array(chrfs) / 100 - table @ usual
+    stiffness = STIFFNESS * np.eye(free.shape[1])
+    change = np.linalg.solve(free.T @ free + stiffness, free.T @ errors)
+    return [round(weight, 3) for weight in (usual + np.append(change, 0)).tolist()]

@@ -1,0 +1,73 @@
+import pytest
+
+from pipeline.annotations.inline import Inline
+from pipeline.annotations.matches import Match
+from pipeline.corpus import near_matches
+from pipeline.corpus.prepared import Part, TrainingCorpus
+from pipeline.corpus.sample import generate_pairs
+from pipeline.text.placeholders import STANDARD
+from pipeline.text.segment import Segment
+from pipeline.translation.confidence import Signs, expected_chrf, fit_weights
+from pipeline.vocabulary.tokenizer import Tokenizer
+from tests.support.corpora import write
+
+MATCH = Match("Open 3 files, please.", "Bitte öffnen Sie 3 Dateien (alle) im Ordner.", 0.7)
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ("Open 4 files, please.", "Bitte öffnen Sie 4 Dateien (alle) im Ordner."),
+        ("Close <b>the files</b> %s.", "Bitte <b>schließen Sie Dateien (alle)</b> im Ordner %s."),
+        ("Open files.", "im Ordner-Dateien (Bitte öffnen)"),
+    ],
+)
+def test_a_target_that_keeps_phrases_reads_back_as_it_was(source, target):
+    lines = [side for pair in generate_pairs(200) for side in pair]
+    inline = Inline(tokenizer := Tokenizer.train(lines, 600, for_matches=True))
+    sides = tokenizer.encode_marked(inline.show_pair(source, target, 0, MATCH))
+    assert {*sides[1]} & {*tokenizer.markers.phrases}
+    request = STANDARD.recognise(Segment.plain(source))
+    shown = inline.show(request.text, inline.find_slots(request.text), match=MATCH)
+    assert tokenizer.encode_marked([shown.parts]) == sides[:1]
+    assert request.with_text(inline.read(sides[1], shown)).write() == target
+
+
+def corpus_of(folder, rows):
+    write(folder / "train.tsv", "".join(f"{source}\t{target}\n" for source, target in rows))
+    return TrainingCorpus(folder, "en", "de", 0, [Part(len(rows), 1.0, False)])
+
+
+def test_a_pair_never_finds_itself_its_twin_or_its_own_sentence(tmp_path):
+    rows = [
+        ("The big dog sees the cat.", "Eins."),
+        ("the big dog sees the cat", "Zwei."),
+        (
+            "A very old king sleeps in his bed. Yes it is.",
+            "Ein sehr alter König schläft im Bett. Ja so ist es.",
+        ),
+        ("The small dog sees the cat.", "Drei."),
+    ]
+    found = {
+        t: m.target for _, t, m in near_matches.NearMatches(corpus_of(tmp_path, rows)).lessons()
+    }
+    assert found.pop("Drei.") in ("Eins.", "Zwei.") and found == {
+        "Eins.": "Drei.",
+        "Zwei.": "Drei.",
+    }
+
+
+def test_repair_is_taught_only_where_matches_are_common(tmp_path, monkeypatch):
+    alike = [(f"Click the button a{n} now", f"Klick a{n}") for n in range(50)]
+    unlike = [(f"a{n} b{n} c{n} now", f"Klick a{n}") for n in range(50)]
+    assert not near_matches.worth_teaching(corpus_of(tmp_path, alike))
+    monkeypatch.setattr(near_matches, "MIN_PAIRS", 50)
+    assert near_matches.worth_teaching(corpus_of(tmp_path, alike))
+    assert not near_matches.worth_teaching(corpus_of(tmp_path, unlike))
+
+
+def test_confidence_follows_what_validation_shows():
+    signs = [Signs(1.0, n / 500, 0.5) for n in range(500)]
+    weights = fit_weights(signs, [20 + 30 * one.likelihood for one in signs])
+    assert expected_chrf(signs[250], weights) == pytest.approx(0.35, abs=0.01)
+    assert expected_chrf(Signs(exact=1.0), weights) == 1
