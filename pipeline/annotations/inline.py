@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import regex
 
 from pipeline.annotations.capitals import WORD
-from pipeline.annotations.matches import Match, find_phrases, show_match
+from pipeline.annotations.matches import Match, with_match
 from pipeline.text.placeholders import NUMBER, STANDARD, joined, respell
 from pipeline.text.segment import (
     ALONES,
@@ -94,9 +94,8 @@ class Inline:
             (slot.start, slot.end, [marker, *self._contents(slot), markers.term_end])
             for marker, slot in chosen.items()
         ]
-        hint, phrases = show_match(text, match, markers, first) if match else ([], {})
-        chosen |= {marker: Slot(0, 0, phrase, phrase) for marker, phrase in phrases.items()}
-        return Shown(self._mark(text, places, tags) + hint, chosen, tags)
+        parts = self._mark(text, places, tags)
+        return Shown(with_match(parts, text, match, markers) if match else parts, chosen, tags)
 
     def show_pair(
         self, source: str, target: str, first: int, match: Match | None = None
@@ -114,15 +113,11 @@ class Inline:
                     break
             slots += [slot] if slot in answers or not slot.required else []
         shown = self.show(source, slots, first, match)
-        phrases = {m: slot.text for m, slot in shown.slots.items() if m in self._markers.phrases}
-        kept = find_phrases(target, phrases) if phrases else {}
         places: list[tuple[int, int, Marked]] = [
             (answer[0], answer[1], [marker, *[self._markers.respelt] * answer[2]])
             for marker, slot in shown.slots.items()
             if (answer := answers.get(slot))
-            and not any(start < answer[1] and answer[0] < end for start, end in kept.values())
         ]
-        places += [(start, end, [marker]) for marker, (start, end) in kept.items()]
         return shown.parts, self._mark(target, places, shown.tags)
 
     def read(self, ids: Sequence[int], shown: Shown) -> str:

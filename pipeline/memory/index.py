@@ -10,9 +10,9 @@ import tantivy
 from rapidfuzz.distance import Levenshtein
 from tantivy import Occur, Query
 
+from pipeline.annotations.matches import MIN_SIMILARITY
 from pipeline.memory.units import Unit, key_of
 
-MIN_SIMILARITY = 0.5
 CANDIDATES = 30
 # A query takes its rarest terms, until it has this many or they are in this many units.
 MAX_TERMS, MAX_POSTINGS = 24, 60_000

@@ -24,7 +24,11 @@ REQUIREMENTS = (
     "langcodes",
     "numpy",
     "regex",
+    # For an export that holds a memory:
     "filelock",
+    "language_data",
+    "lxml",
+    "polib",
     "rapidfuzz",
     "tantivy",
     "xopen",

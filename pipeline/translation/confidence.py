@@ -19,7 +19,7 @@ class Signs(NamedTuple):
     copied: float = 0.0  # the share of its words that the source has too
     similarity: float = 0.0  # of the match that it used
     kept: float = 0.0  # how much it has in common with that match's translation
-    agreement: float = 0.0  # and with what the model says alone
+    agreement: float = 0.0  # and with the model's drafts
     exact: float = 0.0  # then the others are 0
 
     @classmethod
@@ -29,7 +29,7 @@ class Signs(NamedTuple):
 
 
 # For a model that was not calibrated. Fitted on LibreOffice's English-German help.
-USUAL_WEIGHTS = Signs(0.1, 0.8, 0.0, 0.1, 0.1, 0.1, 0.0, 1.0)
+USUAL_WEIGHTS = Signs(-0.05, 1.07, 0.08, -0.22, -0.03, 0.22, -0.13, 1.0)
 
 
 def expected_chrf(signs: Signs, weights: Sequence[float]) -> float:

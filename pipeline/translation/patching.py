@@ -1,10 +1,11 @@
-"""Repair with any model, by a three-way merge.
+"""Repair with any model: the approved text, with the model's words where the request differs.
 
-The model translates the match's source and the new one. Its two translations differ where the
-sources do, and by chance elsewhere. Differences of the first kind are made in the approved text.
+The two translations differ where the sources do, and in wording elsewhere. The model's versions of
+the changed words by themselves show which differences are which.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -14,49 +15,63 @@ from pipeline.text.segment import CODE
 from pipeline.text.words import TOKEN
 
 CLEAR = 0.9  # likeness to a changed word, which marks a difference as due to it wherever it is
+SHORT = 3  # letters; such words turn up everywhere, so they count only where there is no other
 
 
 class _Stretch(NamedTuple):
-    """The same part of the three translations, as tokens."""
+    """The same part of both translations, as tokens."""
 
-    before: list[str]
     approved: list[str]
-    after: list[str]
-    middle: float  # of the model's new translation, from 0 to 1
+    new: list[str]
+    middle: float  # of the model's translation, from 0 to 1
 
 
-def patch(approved: str, before: str, after: str, changes: list[Change], answers: Answers) -> str:
-    """`answers` has the model's translations of the changed words by themselves."""
-    stretches = list(_stretches(before, approved, after))
-    differing = [n for n, s in enumerate(stretches) if _bare(s.before) != _bare(s.after)]
-    taken = {n for n in differing if _codes(stretches[n].after) != _codes(stretches[n].approved)}
+def repairs(
+    approved: str, drafts: Sequence[str], changes: Sequence[Change], answers: Answers
+) -> list[str]:
+    """Each draft patched in; and again, after the changes that a swap of words can make."""
+    swapped, left = approved, []
+    for change in changes:
+        text = _swap(swapped, change, answers)
+        swapped, left = text or swapped, left + [change] * (not text)
+    starts = {approved: changes, swapped: left}
+    found = (_patch(text, draft, starts[text], answers) for text in starts for draft in drafts)
+    return list(dict.fromkeys(found))
+
+
+def _swap(approved: str, change: Change, answers: Answers) -> str | None:
+    """If the approved text has the model's own words for what is gone."""
+    gone, new = (answers.get(text, text).strip(" .…:") for text in (change.gone, change.new))
+    spots = (
+        [*re.finditer(rf"(?i)(?<!\w){re.escape(gone)}\w{{0,2}}(?!\w)", approved)] if gone else []
+    )
+    if not (spots and new):
+        return None
+    spot = min(spots, key=lambda spot: abs(spot.start() / len(approved) - change.middle))
+    return approved[: spot.start()] + new + approved[spot.end() :]
+
+
+def _patch(approved: str, translation: str, changes: Sequence[Change], answers: Answers) -> str:
+    old, new = (TOKEN.findall(f" {text}") for text in (approved, translation))
+    found = SequenceMatcher(None, _bare(old), _bare(new), False).get_opcodes()
+    stretches = [_Stretch(old[a:b], new[c:d], (c + d) / 2 / len(new)) for _, a, b, c, d in found]
+    differing = [n for n, (kind, *_) in enumerate(found) if kind != "equal"]
+    taken = {n for n in differing if _codes(stretches[n].new) != _codes(stretches[n].approved)}
     for change in changes if differing else ():
         signs = {n: _evidence(stretches[n], change, answers) for n in differing}
         taken |= {n for n in differing if signs[n] >= CLEAR}
         # No change goes without an effect, even where nothing shows which is its own.
         taken.add(max(signs, key=lambda n: signs[n] - abs(stretches[n].middle - change.middle)))
-    chosen = (s.after if n in taken else s.approved for n, s in enumerate(stretches))
+    chosen = (s.new if n in taken else s.approved for n, s in enumerate(stretches))
     return "".join(token for tokens in chosen for token in tokens).strip()
 
 
-def _stretches(*texts: str) -> Iterator[_Stretch]:
-    """By turns, a token that all three have, and what lies between two such."""
-    sides = before, approved, after = [TOKEN.findall(f" {text}") for text in texts]
-    in_approved, in_after = _places(before, approved), _places(before, after)
-    shared = [(n, in_approved[n], in_after[n]) for n in sorted(in_approved.keys() & in_after)]
-    cuts = [(0, 0, 0)]
-    for a, b, c in shared:
-        cuts += [(a, b, c), (a + 1, b + 1, c + 1)]
-    for starts, ends in zip(cuts, [*cuts[1:], [*map(len, sides)]], strict=True):
-        old, kept, new = (side[s:e] for side, s, e in zip(sides, starts, ends, strict=True))
-        yield _Stretch(old, kept, new, (starts[2] + ends[2]) / 2 / max(1, len(after)))
-
-
 def _evidence(stretch: _Stretch, change: Change, answers: Answers) -> float:
-    old, new = ({*map(str.lower, _bare(side))} for side in (stretch.before, stretch.after))
+    old, new = ({*map(str.lower, _bare(side))} for side in (stretch.approved, stretch.new))
     signs = [0.0]
     for words, text in ((old - new, change.gone), (new - old, change.new)):
         wanted = {*_bare(TOKEN.findall(f"{text} {answers.get(text, '')}".lower()))}
+        wanted = {word for word in wanted if len(word) > SHORT or word[0].isdigit()} or wanted
         signs += [likeness(word, wanted) for word in words]
     return max(signs)
 
@@ -66,9 +81,4 @@ def _bare(tokens: list[str]) -> list[str]:
 
 
 def _codes(tokens: list[str]) -> list[str]:
-    return [token for token in _bare(tokens) if CODE.match(token) or token[0].isdigit()]
-
-
-def _places(base: list[str], other: list[str]) -> dict[int, int]:
-    blocks = SequenceMatcher(None, _bare(base), _bare(other), False).get_matching_blocks()
-    return {block.a + n: block.b + n for block in blocks for n in range(block.size)}
+    return CODE.findall("".join(tokens))

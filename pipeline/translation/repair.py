@@ -1,12 +1,14 @@
 """Sentences with their matches from the memory: taken as they are, repaired, or left alone."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from pipeline.annotations import matches as taught
 from pipeline.annotations import placement
-from pipeline.annotations.matches import Match, find_changes
+from pipeline.annotations.matches import MIN_SIMILARITY, Match, find_changes
 from pipeline.model.config import ModelInfo
 from pipeline.text.placeholders import STANDARD, lost_numbers
 from pipeline.text.provenance import Origin
@@ -14,8 +16,12 @@ from pipeline.text.segment import ALONES, CODE, TAG, Kind, parents
 from pipeline.text.sentences import Sentence
 from pipeline.text.words import comparable_words, overlap
 from pipeline.translation.confidence import Signs
-from pipeline.translation.patching import patch
+from pipeline.translation.patching import repairs
 from pipeline.translation.sentence_translation import Result, Search, SentenceTranslation
+
+DRAFTS = 5  # of the beam, each of which is patched into the match
+# Among the patched drafts, likeness to the match counts this much beside likeness to the model's.
+MATCH_WEIGHT = 10.0
 
 
 class Answer(NamedTuple):
@@ -38,12 +44,11 @@ class Repair:
         found = {n: (sentences[n], match) for n, match in enumerate(matches) if match}
         exact = {n: pair for n, pair in found.items() if pair[1].is_exact}
         near = {n: pair for n, pair in found.items() if n not in exact}
-        rest = [n for n in range(len(sentences)) if n not in exact]
+        rest = [n for n in range(len(sentences)) if n not in found]
         alone = self._model.translate([sentences[n] for n in rest], search, more)
         answers = {n: _unaided(sentences[n], r) for n, r in zip(rest, alone, strict=True)}
         answers |= zip(exact, self._adopt([*exact.values()], search), strict=True)
-        for n, candidates in zip(near, self._candidates(near, answers, search), strict=True):
-            answers[n] = self._choose(*near[n], answers[n], candidates, more)
+        answers |= zip(near, self._mend([*near.values()], search, more), strict=True)
         return [answers[n] for n in range(len(sentences))]
 
     def _adopt(self, pairs: list[tuple[Sentence, Match]], search: Search) -> list[Answer]:
@@ -62,48 +67,46 @@ class Repair:
             answers.append(Answer(Result(text, flags, []), origin, Signs(exact=1.0)))
         return answers
 
-    def _candidates(
-        self, near: dict[int, tuple[Sentence, Match]], alone: dict[int, Answer], search: Search
-    ) -> list[list[Result]]:
-        sentences, matches = [s for s, _ in near.values()], [m for _, m in near.values()]
-        earlier = [Sentence(match.source, sentence.segment) for sentence, match in near.values()]
-        changes = [find_changes(match.source, sentence.text) for sentence, match in near.values()]
-        asked = self._model.ask(
-            (t for some in changes for c in some for t in (c.gone, c.new)), search
-        )
-        found = []
-        for n, old, changed in zip(
-            near, self._model.translate(earlier, search, 0), changes, strict=True
-        ):
-            own = alone[n].result
-            found.append(
-                [own._replace(text=patch(near[n][1].target, old.text, own.text, changed, asked))]
-            )
+    def _mend(self, pairs: list[tuple[Sentence, Match]], search: Search, more: int) -> list[Answer]:
+        sentences, matches = [s for s, _ in pairs], [m for _, m in pairs]
+        changes = [find_changes(match.source, sentence.text) for sentence, match in pairs]
+        words = (text for some in changes for change in some for text in (change.gone, change.new))
+        asked = self._model.ask(words, search)
+        passes = [self._model.translate(sentences, search, max(more, DRAFTS - 1))]
         if self._taught:
-            shown = self._model.translate(sentences, search, 0, matches)
-            found = [[result, *others] for result, others in zip(shown, found, strict=True)]
-        return found
+            passes.append(self._model.translate(sentences, search, DRAFTS - 1, matches))
+        answers = []
+        for (sentence, match), changed, *results in zip(pairs, changes, *passes, strict=True):
+            drafts = [t for r in results for t in (r.text, *r.alternatives[: DRAFTS - 1])]
+            patched = repairs(match.target, drafts, changed, asked)
+            sound = [text for text in patched if self._is_sound(text, sentence, match, results[0])]
+            answers.append(_best(sound, drafts, match, _unaided(sentence, results[0]), more))
+        return answers
 
-    def _choose(
-        self, sentence: Sentence, match: Match, alone: Answer, candidates: list[Result], more: int
-    ) -> Answer:
-        own, source = alone.result, sentence.text
-        sound = [
-            candidate
-            for candidate in candidates
-            if _has_the_same_codes(candidate.text, own.text)
-            and not (self._model.misses_terms(source, candidate.text) > ("term" in own.flags))
-        ]
-        if not sound:
-            return alone
-        text = sound[0].text
-        others = [t for t in dict.fromkeys([own.text, *own.alternatives]) if t != text][:more]
-        signs = alone.signs._replace(
-            similarity=match.similarity,
-            kept=overlap(text, match.target),
-            agreement=overlap(text, own.text),
+    def _is_sound(self, text: str, sentence: Sentence, match: Match, own: Result) -> bool:
+        source = sentence.text
+        return (
+            _has_the_same_codes(text, own.text)
+            and _has_the_right_numbers(text, source, match)
+            and ("term" in own.flags or not self._model.misses_terms(source, text))
         )
-        return Answer(sound[0]._replace(alternatives=others), "repaired", signs)
+
+
+def _best(sound: list[str], drafts: list[str], match: Match, alone: Answer, more: int) -> Answer:
+    """The closer the match, the more it counts against what the drafts agree on."""
+    own, trust = alone.result, MATCH_WEIGHT * (match.similarity - MIN_SIMILARITY)
+
+    def support(text: str) -> float:
+        return fmean(overlap(text, draft) for draft in drafts)
+
+    text = max(sound, key=lambda t: support(t) + trust * overlap(t, match.target), default=None)
+    if text is None:
+        return alone._replace(result=own._replace(alternatives=own.alternatives[:more]))
+    others = [t for t in dict.fromkeys([own.text, *own.alternatives]) if t != text][:more]
+    signs = alone.signs._replace(
+        similarity=match.similarity, kept=overlap(text, match.target), agreement=support(text)
+    )
+    return Answer(own._replace(text=text, alternatives=others), "repaired", signs)
 
 
 def _unaided(sentence: Sentence, result: Result) -> Answer:
@@ -126,13 +129,20 @@ def _unplaced(sentence: Sentence, match: Match) -> list[placement.Sought]:
 
 
 def _has_the_same_codes(text: str, sound: str) -> bool:
-    """No tag, placeholder or number of the request is lost, and none of the match's is left."""
+    """No tag or placeholder of the request is lost, and none of the match's is left."""
     alone = (CODE.findall(TAG.sub("", side)) for side in (text, sound))
     return (
         sorted(TAG.findall(text)) == sorted(TAG.findall(sound))
         and parents(text) == parents(sound)
         and next(alone) == next(alone)
-        and not (lost_numbers(text, sound) or lost_numbers(sound, text))
         and len(STANDARD.find(CODE.sub(" ", text))) <= len(STANDARD.find(CODE.sub(" ", sound)))
         and bool(CODE.sub("", text).strip())
     )
+
+
+def _has_the_right_numbers(text: str, source: str, match: Match) -> bool:
+    """Where the translator rewrote a number that the request shares, as in a date, that holds."""
+    lost, added = Counter(lost_numbers(source, text)), Counter(lost_numbers(text, source))
+    dropped = Counter(lost_numbers(match.source, match.target))
+    written = Counter(lost_numbers(match.target, match.source))
+    return not (lost or added) or (lost, added) == (dropped, written)

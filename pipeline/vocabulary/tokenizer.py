@@ -23,7 +23,7 @@ FEW_LINES = 8
 # Control characters, which a model is never shown, and the other bytes that UTF-8 never holds.
 _UNUSED_BYTES = [*range(9), *range(11, 32), 0x7F, 0xC0, 0xC1, 0xF5, 0xF6, 0xF7]
 # Only in a vocabulary for a model that learns to repair matches. No text encodes to these.
-_MATCH_PIECES = ["<gone>", "<new>", "<match>", *(f"<phrase{n}>" for n in range(24))]
+_MATCH_PIECES = ["<gone>", "<new>", "<match>"]
 
 Side = Literal["source", "target"]
 
@@ -42,11 +42,10 @@ class Markers(NamedTuple):
     slots: Sequence[int] = ()
     tags: Sequence[tuple[int, int]] = ()
     match: Sequence[int] = ()  # before each part of a memory's match
-    phrases: Sequence[int] = ()  # one for each phrase of its translation
 
     @property
     def inline(self) -> list[int]:
-        return [self.glued, self.respelt, *self.slots, *chain(*self.tags), *self.phrases]
+        return [self.glued, self.respelt, *self.slots, *chain(*self.tags)]
 
 
 def choose_vocab_size(characters: int, alphabet: int) -> int:
@@ -171,7 +170,7 @@ class JointTokenizer(Tokenizer):
         tags = list(zip(more[16::2], more[17::2], strict=True))
         self.markers = Markers(spare[0], spare[1], spare[2:], more[0], more[1], more[2:16], tags)
         if processor.is_control((own := processor.piece_to_id(_MATCH_PIECES))[0]):
-            self.markers = self.markers._replace(match=own[:3], phrases=own[3:])
+            self.markers = self.markers._replace(match=own)
 
     def _encode_stretches(self, stretches: list[str], threads: int) -> list[list[int]]:
         # No piece holds a newline, so one parts the text from the space that is put in front.

@@ -14,19 +14,13 @@ from tests.support.corpora import write
 MATCH = Match("Open 3 files, please.", "Bitte öffnen Sie 3 Dateien (alle) im Ordner.", 0.7)
 
 
-@pytest.mark.parametrize(
-    ("source", "target"),
-    [
-        ("Open 4 files, please.", "Bitte öffnen Sie 4 Dateien (alle) im Ordner."),
-        ("Close <b>the files</b> %s.", "Bitte <b>schließen Sie Dateien (alle)</b> im Ordner %s."),
-        ("Open files.", "im Ordner-Dateien (Bitte öffnen)"),
-    ],
-)
-def test_a_target_that_keeps_phrases_reads_back_as_it_was(source, target):
+def test_a_request_shows_its_match_as_training_did():
+    source, target = "Close <b>4 files</b> %s.", "Bitte <b>4 Dateien</b> %s schließen."
     lines = [side for pair in generate_pairs(200) for side in pair]
     inline = Inline(tokenizer := Tokenizer.train(lines, 600, for_matches=True))
     sides = tokenizer.encode_marked(inline.show_pair(source, target, 0, MATCH))
-    assert {*sides[1]} & {*tokenizer.markers.phrases}
+    hint = sides[0][sides[0].index(tokenizer.markers.match[2]) + 1 :]
+    assert tokenizer.decode(hint) == MATCH.target
     request = STANDARD.recognise(Segment.plain(source))
     shown = inline.show(request.text, inline.find_slots(request.text), match=MATCH)
     assert tokenizer.encode_marked([shown.parts]) == sides[:1]

@@ -110,6 +110,14 @@ def test_a_near_match_keeps_the_translators_words_and_takes_the_change(tmp_path)
     assert (found["origin"], found["match"]) == ("repaired", 0.8)
 
 
+def test_a_date_that_the_translator_rewrote_stays_so_unless_it_changed(tmp_path):
+    unit = "2001-05-09 The dog sees the cat.\t9.5.2001 Der Köter erblickt die Katze."
+    asked = ["2001-05-09 The dog sees the woman.", "2002-05-09 The dog sees the cat."]
+    same, changed = with_memory(tmp_path, unit).translate(asked)
+    assert "Frau" in same and "9.5.2001" in same
+    assert "2002" in changed and "2001" not in changed
+
+
 def test_a_sentence_of_a_longer_unit_is_used_but_not_called_exact(tmp_path):
     unit = (
         "The first comes here. And the second follows.\tDer erste kommt her. Und der zweite folgt."
