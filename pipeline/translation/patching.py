@@ -30,7 +30,7 @@ def repairs(
     approved: str, drafts: Sequence[str], changes: Sequence[Change], answers: Answers
 ) -> list[str]:
     """Each draft patched in; and again, after the changes that a swap of words can make."""
-    swapped, left = approved, []
+    swapped, left = approved, list[Change]()
     for change in changes:
         text = _swap(swapped, change, answers)
         swapped, left = text or swapped, left + [change] * (not text)
@@ -42,10 +42,8 @@ def repairs(
 def _swap(approved: str, change: Change, answers: Answers) -> str | None:
     """If the approved text has the model's own words for what is gone."""
     gone, new = (answers.get(text, text).strip(" .…:") for text in (change.gone, change.new))
-    spots = (
-        [*re.finditer(rf"(?i)(?<!\w){re.escape(gone)}\w{{0,2}}(?!\w)", approved)] if gone else []
-    )
-    if not (spots and new):
+    with_any_ending = rf"(?i)(?<!\w){re.escape(gone)}\w{{0,2}}(?!\w)"
+    if not (gone and new and (spots := [*re.finditer(with_any_ending, approved)])):
         return None
     spot = min(spots, key=lambda spot: abs(spot.start() / len(approved) - change.middle))
     return approved[: spot.start()] + new + approved[spot.end() :]
