@@ -1,29 +1,59 @@
-"""Fitting a model's confidence to the chrF that it gets on validation."""
+"""What validation says of a model: the chrF to expect, and which matches are worth repairing."""
 
+import math
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 from sacrebleu.metrics.chrf import CHRF
 
 from pipeline.corpus.near_matches import index_of
 from pipeline.corpus.prepared import HeldOut, TrainingCorpus
+from pipeline.memory.recall import Recall
+from pipeline.text.placeholders import STANDARD
 from pipeline.text.segment import Segment
 from pipeline.translation.confidence import fit_weights
 from pipeline.translation.text_translation import TextTranslation, Translation
 
 LINES, BEAM = 800, 5
+CUTS = (0.0, 0.7, 0.85)  # closer matches are always repaired
+STANDARD_ERRORS = 2  # of a loss, before it is believed
 
 
-def calibrate(model: TextTranslation, corpus: TrainingCorpus) -> list[float]:
-    """Every other line has the training text as its memory, since a request may or may not."""
+class Calibration(NamedTuple):
+    confidence_weights: list[float]
+    repairs_from: float
+
+
+def calibrate(model: TextTranslation, corpus: TrainingCorpus) -> Calibration:
+    """Each line alone, and with the training text as its memory if that has a match."""
     valid, index = corpus.validation(), index_of(corpus)
     valid = valid[:: -(-len(valid.sources) // LINES)]
-    signs, chrfs = [], []
-    for half, memory in ((valid[::2], None), (valid[1::2], lambda: index)):
-        model.memory = memory
-        found = model.translate([*map(Segment.plain, half.sources)], BEAM)
-        signs += [translation.signs for translation in found]
-        chrfs += sentence_chrfs(found, half)
-    return fit_weights(signs, chrfs)
+    segments, recall = [*map(Segment.plain, valid.sources)], Recall(index, STANDARD)
+    alone = model.translate(segments, BEAM)
+    rows = [n for n, segment in enumerate(segments) if model.has_match(segment, recall)]
+    model.memory = lambda: index
+    helped = model.translate([segments[n] for n in rows], BEAM)
+    before, after = sentence_chrfs(alone, valid), sentence_chrfs(helped, valid.only(rows))
+    gains = [
+        (match, (chrf - before[n]) * one.provenance.words)
+        for n, one, chrf in zip(rows, helped, after, strict=True)
+        if (match := one.provenance.match)
+    ]
+    weights = fit_weights([one.signs for one in (*alone, *helped)], before + after)
+    return Calibration(weights, least_worth_repairing(gains))
+
+
+def least_worth_repairing(gains: Sequence[tuple[float, float]]) -> float:
+    """From each match's similarity and gain.
+
+    Where every translator words things afresh, as in captions, a match's wording is no guide.
+    """
+    for low, high in reversed([*pairwise(CUTS)]):
+        band = [gain for match, gain in gains if low <= match < high]
+        if sum(band) < -STANDARD_ERRORS * math.hypot(*band):
+            return high
+    return CUTS[0]
 
 
 def sentence_chrfs(found: Sequence[Translation], text: HeldOut) -> list[float]:

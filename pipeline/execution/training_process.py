@@ -18,7 +18,7 @@ from pipeline.device.memory import is_out_of_memory, peak_memory_mb
 from pipeline.device.precision import select_precision
 from pipeline.device.selection import device_name, select_device, versions
 from pipeline.errors import UserError
-from pipeline.evaluation.calibration import calibrate
+from pipeline.evaluation.calibration import Calibration, calibrate
 from pipeline.execution.lifetime import deferred_stop, stop_with_parent
 from pipeline.execution.stage import ERROR_FILE, Stage
 from pipeline.execution.training_choices import choose
@@ -93,16 +93,17 @@ def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outp
         _run(trainer, journal)
         if job.parent and job.fine_tune.is_update:  # choosing them again would take as long
             parent = ModelInfo.load(job.parent)
-            exponent, weights = parent.length_exponent, parent.confidence_weights
+            exponent = parent.length_exponent
+            fitted = Calibration(parent.confidence_weights, parent.repairs_from)
         else:
             exponent = validate.choose_length_exponent()
-            weights = team.from_leader(
-                calibrate(validate.translation, job.corpus) if team.leads else []
+            fitted = team.from_leader(
+                calibrate(validate.translation, job.corpus) if team.leads else Calibration([], 0)
             )
     progress, history = trainer.progress, team.from_leader(record.files() if team.leads else {})
     if not writes_outputs:
         return
-    info = replace(info, length_exponent=exponent, confidence_weights=weights)
+    info = replace(info, length_exponent=exponent, **fitted._asdict())
     save_model(job.model_output, model, tokenizer, info)
     with suppress(FileNotFoundError):  # a dataset of version 1
         shutil.copyfile(job.dataset / SEEN_FILE, job.model_output / SEEN_FILE)

@@ -67,6 +67,7 @@ class ModelInfo:
     annotations: list[str] = field(default_factory=list)
     placeholders: list[str] = field(default_factory=list)  # the project's own patterns
     confidence_weights: list[float] = field(default_factory=list)  # none: it was not calibrated
+    repairs_from: float = 0.0  # a memory's matches that are less similar did harm on validation
 
     def require_direction(self, source: str, target: str, name: str) -> None:
         if not (languages.matches(self.source, source) and languages.matches(self.target, target)):

@@ -33,6 +33,7 @@ class Answer(NamedTuple):
 class Repair:
     def __init__(self, model: SentenceTranslation, info: ModelInfo) -> None:
         self._model, self._taught = model, taught.NAME in info.annotations
+        self._least = info.repairs_from
 
     def translate(
         self,
@@ -41,7 +42,11 @@ class Repair:
         search: Search,
         more: int,
     ) -> list[Answer]:
-        found = {n: (sentences[n], match) for n, match in enumerate(matches) if match}
+        found = {
+            n: (sentences[n], match)
+            for n, match in enumerate(matches)
+            if match and match.similarity >= self._least
+        }
         exact = {n: pair for n, pair in found.items() if pair[1].is_exact}
         near = {n: pair for n, pair in found.items() if n not in exact}
         rest = [n for n in range(len(sentences)) if n not in found]

@@ -5,6 +5,7 @@ from pipeline.annotations.matches import Match
 from pipeline.corpus import near_matches
 from pipeline.corpus.prepared import Part, TrainingCorpus
 from pipeline.corpus.sample import generate_pairs
+from pipeline.evaluation.calibration import least_worth_repairing
 from pipeline.text.placeholders import STANDARD
 from pipeline.text.segment import Segment
 from pipeline.translation.confidence import Signs, expected_chrf, fit_weights
@@ -65,3 +66,11 @@ def test_confidence_follows_what_validation_shows():
     weights = fit_weights(signs, [20 + 30 * one.likelihood for one in signs])
     assert expected_chrf(signs[250], weights) == pytest.approx(0.35, abs=0.01)
     assert expected_chrf(Signs(exact=1.0), weights) == 1
+
+
+@pytest.mark.parametrize(
+    ("gains", "times", "least"),
+    [((1, 1, 1), 20, 0), ((-1, 1, 1), 20, 0.7), ((-1, -1, -1), 20, 0.85), ((-1, -1, -1), 2, 0)],
+)
+def test_matches_are_left_alone_where_validation_shows_harm(gains, times, least):
+    assert least_worth_repairing([*zip((0.6, 0.8, 0.9), gains, strict=True)] * times) == least

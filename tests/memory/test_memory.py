@@ -3,6 +3,8 @@
 import json
 import logging
 import os
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from pipeline import Translator, UserError
 from pipeline.formats.html import translate_fragments
 from pipeline.memory.files import Memory
+from pipeline.model.config import ModelInfo
 from pipeline.storage import cache_folder
 from tests.support.corpora import write
 
@@ -108,6 +111,15 @@ def test_a_near_match_keeps_the_translators_words_and_takes_the_change(tmp_path)
     (found,) = translator.explain(["The dog sees the woman."])
     assert found["translation"] == "Der Köter erblickt die Frau."
     assert (found["origin"], found["match"]) == ("repaired", 0.8)
+
+
+def test_a_model_leaves_alone_the_matches_that_did_it_harm(tmp_path):
+    shutil.copytree(OLD_MODEL, model := tmp_path / "model")
+    replace(ModelInfo.load(model), repairs_from=0.85).save(model)
+    memory = write(tmp_path / "m.tsv", "The dog sees the cat.\tDer Köter erblickt die Katze.\n")
+    asked = ["The dog sees the woman.", "The dog sees the cat."]
+    near, exact = Translator(model, memory=memory).explain(asked)
+    assert (near["origin"], near["match"], exact["origin"]) == ("model", 0.8, "memory")
 
 
 def test_a_date_that_the_translator_rewrote_stays_so_unless_it_changed(tmp_path):
