@@ -60,7 +60,11 @@ def _patch(approved: str, translation: str, changes: Sequence[Change], answers: 
         taken |= {n for n in differing if signs[n] >= CLEAR}
         # No change goes without an effect, even where nothing shows which is its own.
         taken.add(max(signs, key=lambda n: signs[n] - abs(stretches[n].middle - change.middle)))
-    chosen = (s.new if n in taken else s.approved for n, s in enumerate(stretches))
+    # The token after a taken stretch is the same in both, but for the space before it.
+    chosen = (
+        s.new if n in taken else s.new[:1] + s.approved[1:] if n - 1 in taken else s.approved
+        for n, s in enumerate(stretches)
+    )
     return "".join(token for tokens in chosen for token in tokens).strip()
 
 

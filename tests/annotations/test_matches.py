@@ -9,6 +9,7 @@ from pipeline.evaluation.calibration import least_worth_repairing
 from pipeline.text.placeholders import STANDARD
 from pipeline.text.segment import Segment
 from pipeline.translation.confidence import Signs, expected_chrf, fit_weights
+from pipeline.translation.patching import repairs
 from pipeline.vocabulary.tokenizer import Tokenizer
 from tests.support.corpora import write
 
@@ -26,6 +27,12 @@ def test_a_request_shows_its_match_as_training_did():
     shown = inline.show(request.text, inline.find_slots(request.text), match=MATCH)
     assert tokenizer.encode_marked([shown.parts]) == sides[:1]
     assert request.with_text(inline.read(sides[1], shown)).write() == target
+
+
+def test_a_patched_in_tag_brings_no_space_with_it():
+    draft = STANDARD.recognise(Segment.plain("Setzt eine <b>neue</b> Reihe ein"))
+    (found,) = repairs("Fügt eine neue Zeile ein", [draft.text], [], {})
+    assert draft.with_text(found).write().startswith("Fügt eine <b>neue</b> ")
 
 
 def corpus_of(folder, rows):
