@@ -13,8 +13,8 @@ from benchmarks.peers.toolkit import BEAM
 from pipeline import Translator
 from pipeline.evaluation.scores import corpus_bleu
 from pipeline.export.ctranslate2_format import write_ctranslate2
-from pipeline.export.shortlist import build_shortlists
-from pipeline.model.config import SHORTLIST_FILE, ModelInfo
+from pipeline.export.shortlist import choose_shortlist
+from pipeline.model.config import ModelInfo
 from pipeline.model.files import load_model
 from pipeline.vocabulary.tokenizer import TOKENIZER_FILE
 
@@ -28,9 +28,12 @@ def compare_exports(corpus: Multi30k, model: Path) -> dict[str, Any]:
     plain, ours = model.with_name("plain"), model.with_name("export")
     for folder, quantization in ((plain, "float32"), (ours, "int8")):
         write_ctranslate2(folder, load_model(model), tokenizer, ModelInfo.load(model), quantization)
-    (ours / SHORTLIST_FILE).write_text(
-        next(build_shortlists(corpus.dataset, tokenizer.pieces)), "utf-8"
-    )
+
+    def valid_bleu() -> float:
+        lines = Translator(ours, device="cpu", beam=BEAM).translate(corpus.text["valid", "en"])
+        return corpus_bleu(lines, [corpus.text["valid", "de"]], "de").score
+
+    choose_shortlist(ours, corpus.dataset, tokenizer, valid_bleu)
     pieces = sentencepiece.SentencePieceProcessor(model_file=str(plain / TOKENIZER_FILE))
     engine = ctranslate2.Translator(str(plain), compute_type="int8", intra_threads=1)
 

@@ -15,7 +15,7 @@ from pipeline.evaluation.scores import corpus_bleu, score
 from pipeline.export.card import write_card
 from pipeline.export.ctranslate2_format import write_ctranslate2
 from pipeline.export.examples import write_examples
-from pipeline.export.shortlist import MIN_VOCABULARY, build_shortlists
+from pipeline.export.shortlist import choose_shortlist
 from pipeline.model.config import MEMORY_FILE, SHORTLIST_FILE
 from pipeline.model.files import load_model
 from pipeline.translation.loading import open_model
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 
 AGREEMENT_SENTENCES = 1000
 MIN_AGREEMENT = 0.99
-MAX_SHORTLIST_BLEU_DROP = 0.3
 # BLEU's noise grows as a test set shrinks below this, and the tolerance grows with it.
 FULL_TEST_SET = 1000
 
@@ -56,7 +55,9 @@ class Exporter:
         write_ctranslate2(scratch, *self._parts, "float32")
         metrics = {"float32_agreement": self._agreement(scratch)}
         write_ctranslate2(folder, *self._parts, "int8")
-        metrics["valid_bleu"] = self._try_shortlists(folder, dataset)
+        metrics["valid_bleu"] = choose_shortlist(
+            folder, dataset, self._trained.tokenizer, lambda: self._valid_bleu(folder)
+        )
         metrics["shortlist"] = (folder / SHORTLIST_FILE).exists()
         return self._finish(folder, "CTranslate2 INT8") | metrics
 
@@ -83,21 +84,6 @@ class Exporter:
                 f"{differing[0][1]!r}. The trained model in artifacts/model is not affected."
             )
         return agreement
-
-    def _try_shortlists(self, folder: Path, dataset: Dataset) -> float:
-        """Keeps the fastest shortlist that costs next to nothing. Returns BLEU on validation."""
-        pieces, without = self._trained.tokenizer.pieces, self._valid_bleu(folder)
-        if len(pieces) < MIN_VOCABULARY:
-            return without
-        markers = self._trained.tokenizer.markers
-        always = [*markers.terms, *(marker for marker in markers.inline if marker >= 0)]
-        for shortlist in build_shortlists(dataset, pieces, always):
-            (folder / SHORTLIST_FILE).write_text(shortlist, "utf-8")
-            if (bleu := self._valid_bleu(folder)) >= without - MAX_SHORTLIST_BLEU_DROP:
-                return bleu
-        (folder / SHORTLIST_FILE).unlink()
-        log.info("A shortlist would cost BLEU on validation, so the export has none.")
-        return without
 
     def _valid_bleu(self, folder: Path) -> float:
         lines = self._open(folder).texts(self._valid.sources, self._evaluated["beam"])

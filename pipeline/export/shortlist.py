@@ -4,20 +4,44 @@ One list for every sentence lets sentences share a batch. Where that would be lo
 piece brings its own translations, found by IBM model 1, and sentences are decoded singly.
 """
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
+from pipeline.model.config import SHORTLIST_FILE
 from pipeline.vocabulary.alignment import MAX_LINKS, align
 from pipeline.vocabulary.dataset import SIDES, Dataset
+from pipeline.vocabulary.tokenizer import Tokenizer
+
+log = logging.getLogger(__name__)
 
 # A smaller vocabulary is scored quickly as it is.
 MIN_VOCABULARY = 2000
+MAX_BLEU_DROP = 0.3
 # One list has these shares of the pieces that training targets have, if they are few enough.
 SHARED_SHARES = (0.5, 0.75, 0.9)
 MAX_SHARED = 7000
 # How many common pieces are always on the list, and how many more each source piece brings.
 WIDTHS = [(100, 10), (200, 30), (500, 100)]
+
+
+def choose_shortlist(
+    export: Path, dataset: Dataset, tokenizer: Tokenizer, valid_bleu: Callable[[], float]
+) -> float:
+    """Keeps the first that costs next to nothing. Returns the export's BLEU on validation."""
+    without, markers = valid_bleu(), tokenizer.markers
+    if tokenizer.size < MIN_VOCABULARY:
+        return without
+    always = [*markers.terms, *(marker for marker in markers.inline if marker >= 0)]
+    for shortlist in build_shortlists(dataset, tokenizer.pieces, always):
+        (export / SHORTLIST_FILE).write_text(shortlist, "utf-8")
+        if (bleu := valid_bleu()) >= without - MAX_BLEU_DROP:
+            return bleu
+    (export / SHORTLIST_FILE).unlink()
+    log.info("A shortlist would cost BLEU on validation, so the export has none.")
+    return without
 
 
 def build_shortlists(

@@ -93,7 +93,7 @@ def test_the_shortlist_finds_each_pieces_translation(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("shares", [(), (1,)], ids=["by sentence", "shared"])
 def test_a_real_shortlist_is_narrow_harmless_and_obeyed(released, tmp_path, monkeypatch, shares):
-    monkeypatch.setattr(exporter, "MIN_VOCABULARY", 0)
+    monkeypatch.setattr(shortlist, "MIN_VOCABULARY", 0)
     monkeypatch.setattr(shortlist, "SHARED_SHARES", shares)
     metrics, listed = export(released, folder := tmp_path / "export"), folder / "vmap.txt"
     assert metrics["shortlist"] and metrics["bleu"] >= released.metrics("export")["bleu"] - 1
@@ -109,7 +109,7 @@ def test_a_real_shortlist_is_narrow_harmless_and_obeyed(released, tmp_path, monk
 
 
 def test_a_shortlist_that_does_harm_is_dropped(released, tmp_path, monkeypatch):
-    monkeypatch.setattr(exporter, "MIN_VOCABULARY", 0)
+    monkeypatch.setattr(shortlist, "MIN_VOCABULARY", 0)
     monkeypatch.setattr(shortlist, "SHARED_SHARES", [0.1])
     monkeypatch.setattr(shortlist, "WIDTHS", [(10, 0), (20, 0)])
     assert not export(released, tmp_path / "export")["shortlist"]
