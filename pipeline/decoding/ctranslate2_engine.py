@@ -83,10 +83,9 @@ class CTranslate2Engine(Engine):
 
     def _load(self, kind: str, index: int) -> None:
         on_cpu = kind == "cpu"
-        self._shortlist = on_cpu and (listed := self._folder / SHORTLIST_FILE).exists()
+        self._shortlist = on_cpu and (self._folder / SHORTLIST_FILE).exists()
         # A batch shares its sentences' shortlists, which would make answers depend on neighbours.
-        by_sentence = self._shortlist and b"\n" in listed.read_bytes().rstrip()
-        self._batch_sentences = 1 if by_sentence else CPU_BATCH_SENTENCES if on_cpu else 0
+        self._batch_sentences = 1 if self._shortlist else CPU_BATCH_SENTENCES if on_cpu else 0
         half = not on_cpu and "int8_float16" in ctranslate2.get_supported_compute_types(kind, index)
         # A batch for each core is faster than every core on one batch.
         self._translator = ctranslate2.Translator(

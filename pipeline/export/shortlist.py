@@ -1,7 +1,7 @@
 """The target pieces that an export scores, since scoring them all is most of its decoding time.
 
-One list for every sentence lets sentences share a batch. Where that would be long, each source
-piece brings its own translations, found by IBM model 1, and sentences are decoded singly.
+Each source piece brings its own translations, found by IBM model 1. Sentences are then decoded
+singly, which is still faster than batches with one list long enough for every sentence.
 """
 
 import logging
@@ -20,9 +20,6 @@ log = logging.getLogger(__name__)
 # A smaller vocabulary is scored quickly as it is.
 MIN_VOCABULARY = 2000
 MAX_BLEU_DROP = 0.3
-# One list has these shares of the pieces that training targets have, if they are few enough.
-SHARED_SHARES = (0.5, 0.75, 0.9)
-MAX_SHARED = 7000
 # How many common pieces are always on the list, and how many more each source piece brings.
 WIDTHS = [(100, 10), (200, 30), (500, 100)]
 
@@ -49,14 +46,6 @@ def build_shortlists(
 ) -> Iterator[str]:
     """Fastest first, as `vmap.txt` has it: a source piece, a tab, then its target pieces."""
     by_count = np.argsort(-dataset.piece_counts, kind="stable")
-
-    def commonest(count: int) -> str:
-        return "\t" + " ".join(
-            pieces[n] for n in dict.fromkeys([*by_count[:count].tolist(), *always])
-        )
-
-    sizes = (int(share * np.count_nonzero(dataset.piece_counts)) for share in SHARED_SHARES)
-    yield from (commonest(size) + "\n" for size in sizes if size <= MAX_SHARED)
     links = dataset.tokens["source"] * dataset.tokens["target"] / len(dataset)
     rows = np.arange(0, len(dataset), int(1 + links // MAX_LINKS))
     sources, targets, strengths, _ = align(*(dataset.read(side, rows) for side in SIDES))
@@ -64,7 +53,8 @@ def build_shortlists(
         rare = np.flatnonzero(~np.isin(targets, by_count[:common_pieces]))
         order = rare[np.lexsort((-strengths[rare], sources[rare]))]
         cuts = np.searchsorted(sources[order], np.arange(1, len(pieces)))
-        lines = [commonest(common_pieces)]
+        common = dict.fromkeys([*by_count[:common_pieces].tolist(), *always])
+        lines = ["\t" + " ".join(pieces[piece] for piece in common)]
         for source, chosen in enumerate(np.split(targets[order], cuts)):
             # A piece may always stand for itself, as in names and numbers.
             wanted = dict.fromkeys([source, *chosen[:per_source].tolist()])

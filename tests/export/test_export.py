@@ -91,10 +91,8 @@ def test_the_shortlist_finds_each_pieces_translation(tmp_path, monkeypatch):
     assert all(lines[1 + n].split()[-1] == f"p{42 - n}" for n in range(3, 40))
 
 
-@pytest.mark.parametrize("shares", [(), (1,)], ids=["by sentence", "shared"])
-def test_a_real_shortlist_is_narrow_harmless_and_obeyed(released, tmp_path, monkeypatch, shares):
+def test_a_real_shortlist_is_narrow_harmless_and_obeyed(released, tmp_path, monkeypatch):
     monkeypatch.setattr(shortlist, "MIN_VOCABULARY", 0)
-    monkeypatch.setattr(shortlist, "SHARED_SHARES", shares)
     metrics, listed = export(released, folder := tmp_path / "export"), folder / "vmap.txt"
     assert metrics["shortlist"] and metrics["bleu"] >= released.metrics("export")["bleu"] - 1
     lists = {k: v.split() for k, v in (row.split("\t") for row in listed.read_text().splitlines())}
@@ -110,7 +108,6 @@ def test_a_real_shortlist_is_narrow_harmless_and_obeyed(released, tmp_path, monk
 
 def test_a_shortlist_that_does_harm_is_dropped(released, tmp_path, monkeypatch):
     monkeypatch.setattr(shortlist, "MIN_VOCABULARY", 0)
-    monkeypatch.setattr(shortlist, "SHARED_SHARES", [0.1])
     monkeypatch.setattr(shortlist, "WIDTHS", [(10, 0), (20, 0)])
     assert not export(released, tmp_path / "export")["shortlist"]
     assert not (tmp_path / "export/vmap.txt").exists()
