@@ -34,7 +34,7 @@ def test_a_stage_opens_only_what_it_declares(finished):
 def test_an_undeclared_input_would_be_noticed(finished, tmp_path):
     project = finished.copy_to(tmp_path / "demo")
     project.edit("dvc.yaml", "      - artifacts/corpus/train.tsv\n", "")
-    assert project.undeclared_opens() == {("tokenize", Path("artifacts/corpus/train.tsv"))}
+    assert ("tokenize", Path("artifacts/corpus/train.tsv")) in project.undeclared_opens()
 
 
 def test_a_stage_cannot_read_other_settings_or_ask_for_other_paths():

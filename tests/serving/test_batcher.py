@@ -9,6 +9,8 @@ import pytest
 from pipeline.serving import batcher
 from pipeline.serving.app import create_app
 from pipeline.serving.service import Service
+from pipeline.text.provenance import Provenance
+from pipeline.translation.confidence import Signs
 from pipeline.translation.text_translation import Translation
 from tests.support.projects import wait_for
 
@@ -61,7 +63,7 @@ def test_a_full_queue_refuses_while_the_model_is_busy_and_recovers():
     free = threading.Event()
 
     def translate(segments, *_):
-        return free.wait(60) and [Translation(segment, [], []) for segment in segments]
+        return free.wait(60) and [Translation(s, [], Provenance(), Signs()) for s in segments]
 
     model = SimpleNamespace(engine=SimpleNamespace(translate=None), translate=translate)
     fields = {"q": "a" * 45_000, "source": "en", "target": "de"}

@@ -9,6 +9,7 @@ import sentencepiece
 import torch
 
 from pipeline import UserError
+from pipeline.corpus.encoding import keep_vocabulary
 from pipeline.corpus.sample import generate_pairs
 from pipeline.model.files import load_model
 from pipeline.model.packing import pack_sentences
@@ -135,9 +136,8 @@ def test_fine_tuning_it_goes_through_every_stage(marian, tmp_path):
     assert (
         project.mlflow()[1][0].data.metrics["parent_general_bleu"] == scores["parent_general_bleu"]
     )
-
-    project.set("tokenizer.vocab_size=150")
-    assert "parent's tokenizer is kept" in project.stage("tokenize", status=2).stderr
+    with pytest.raises(UserError, match="parent's tokenizer is kept"):
+        keep_vocabulary(project / "artifacts/model", None, 150)
     assert project.undeclared_opens() == set()
 
 
