@@ -5,7 +5,7 @@ import unicodedata
 from pipeline.annotations.matches import Match
 from pipeline.memory.units import Unit
 from pipeline.text.placeholders import UNNUMBERED, Placeholders
-from pipeline.text.segment import CODE, TAG, Kind, Segment, closer_of, opens, parents
+from pipeline.text.segment import CODE, TAG, Kind, Segment, closer_of, opens, tags_differ
 from pipeline.text.sentences import Sentence
 
 
@@ -46,9 +46,8 @@ def _fit(source: Segment, target: Segment, sentence: Sentence) -> tuple[str, str
         )
         and _unnumbered(request, new) in ([], _unnumbered(request, request.text))
     )
-    same_tags = sorted(TAG.findall(new)) == sorted(TAG.findall(request.text))
     elsewhere = is_exact and not _same(old, request.text.translate(unplaced))
-    if elsewhere or not same_tags or parents(new) != parents(request.text):
+    if elsewhere or tags_differ(new, request.text):
         old, new = TAG.sub("", old), TAG.sub("", new)
     return old, new, is_exact
 

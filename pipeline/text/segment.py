@@ -168,3 +168,9 @@ class Builder:
         opener, closer = self._segment.add_tag(held[0][1], pieces)
         self._items[start.place] = opener, held[0][1]
         return self._items.append((closer, list(pieces)))
+
+
+def tags_differ(one: str, other: str) -> bool:
+    """In which they are, or in how they nest."""
+    same = sorted(TAG.findall(one)) == sorted(TAG.findall(other))
+    return not same or parents(one) != parents(other)

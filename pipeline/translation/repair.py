@@ -12,7 +12,7 @@ from pipeline.annotations.matches import MIN_SIMILARITY, Match, find_changes
 from pipeline.model.config import ModelInfo
 from pipeline.text.placeholders import STANDARD, lost_numbers
 from pipeline.text.provenance import Origin
-from pipeline.text.segment import ALONES, CODE, TAG, Kind, parents
+from pipeline.text.segment import ALONES, CODE, TAG, Kind, tags_differ
 from pipeline.text.sentences import Sentence
 from pipeline.text.words import comparable_words, overlap
 from pipeline.translation.confidence import Signs
@@ -137,8 +137,7 @@ def _has_the_same_codes(text: str, sound: str) -> bool:
     """No tag or placeholder of the request is lost, and none of the match's is left."""
     alone = (CODE.findall(TAG.sub("", side)) for side in (text, sound))
     return (
-        sorted(TAG.findall(text)) == sorted(TAG.findall(sound))
-        and parents(text) == parents(sound)
+        not tags_differ(text, sound)
         and next(alone) == next(alone)
         and len(STANDARD.find(CODE.sub(" ", text))) <= len(STANDARD.find(CODE.sub(" ", sound)))
         and bool(CODE.sub("", text).strip())

@@ -18,7 +18,7 @@ from pipeline.decoding.search import Hypothesis
 from pipeline.model.config import ModelInfo
 from pipeline.text import languages
 from pipeline.text.placeholders import NUMBER, UNNUMBERED, lost_numbers
-from pipeline.text.segment import ALONES, CODE, TAG, Code, Kind, parents
+from pipeline.text.segment import ALONES, CODE, TAG, Code, Kind, tags_differ
 from pipeline.text.sentences import Sentence, has_words
 from pipeline.vocabulary.tokenizer import Tokenizer
 
@@ -185,20 +185,20 @@ class SentenceTranslation:
         if any(codes(c).kind is Kind.PLACEHOLDER for c in lost):
             return True
         return self._taught and bool(
-            lost_numbers(draft.source, text) or _tags_differ(draft.source, text)
+            lost_numbers(draft.source, text) or tags_differ(draft.source, text)
         )
 
     def _questions(self, draft: _Draft) -> list[str]:
         source, text = draft.source, draft.text
         places = [start for start, _ in _lost_spans(source, text)]
         sought = [*filter(None, (placement.word_before(source, place) for place in places))]
-        if _tags_differ(source, text):
+        if tags_differ(source, text):
             sought += placement.tag_spans(source).values()
         return [question for stretch in sought for question in stretch.questions()][:MAX_QUESTIONS]
 
     def _repair(self, draft: _Draft, text: str, answers: placement.Answers) -> str:
         source, code = draft.source, draft.sentence.segment.code
-        if misplaced := _tags_differ(source, text):
+        if misplaced := tags_differ(source, text):
             text = " ".join(TAG.sub("", text).split(" "))
         for number, wrong in zip(
             lost_numbers(source, text), lost_numbers(text, source), strict=False
@@ -237,11 +237,6 @@ def _spelling(code: Code) -> str:
 
 def _is_unnumbered(code: Code) -> bool:
     return bool(UNNUMBERED.fullmatch(_spelling(code)))
-
-
-def _tags_differ(source: str, text: str) -> bool:
-    same = sorted(TAG.findall(source)) == sorted(TAG.findall(text))
-    return not same or parents(source) != parents(text)
 
 
 def _lost_spans(source: str, text: str) -> list[tuple[int, int]]:
