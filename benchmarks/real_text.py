@@ -57,7 +57,9 @@ def measure(project: Path, kind: str, files: tuple[Path, ...], folder: Path) -> 
     direction = model.info.source, model.info.target
     held_out = {"test": read_held_out([Corpus(files, *direction)])}
     unused = [TrainingText("unused", generate_pairs(20))]
-    prepare_corpus(Request(*direction, unused, held_out, {}, Cleaning(wrong_script=False)), folder)
+    prepare_corpus(
+        [Request(*direction, unused, held_out, {}, Cleaning(wrong_script=False))], folder
+    )
     test = (corpus := PreparedCorpus(folder)).held_out("test")
     plain, robustness.LINES = model.texts(test.sources, 5), len(test.sources)
     return {

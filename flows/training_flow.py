@@ -87,19 +87,32 @@ def _score_table(project: Path, stages: list[str]) -> list[dict[str, Any]]:
         return []
     metrics = _read(project / "metrics/evaluate.json")
     details = _read(project / "artifacts/evaluation/evaluation.json")
-    titles = _SPLITS | ({"test": "synthetic"} if metrics["synthetic"] else {})
-    rows = [("trained", "test", metrics["bleu"], metrics["chrf"])]
-    if "export" in stages:
-        exported = _read(project / "metrics/export.json")
-        rows.append(("INT8 export", "test", exported["bleu"], exported["chrf"]))
+    exported = _read(project / "metrics/export.json") if "export" in stages else None
+    if "directions" not in details:
+        return _score_rows(details, exported, metrics["synthetic"], "")
+    rows = []
+    for name, own in zip(metrics["directions"], details["directions"], strict=True):
+        direction, export = (
+            ", {source} to {target}".format(**own),
+            exported and exported["directions"][name],
+        )
+        rows += _score_rows(own["splits"], export, metrics["synthetic"], direction)
+    return rows
+
+
+def _score_rows(details: Any, exported: Any, synthetic: bool, note: str) -> list[dict[str, Any]]:
+    titles = _SPLITS | ({"test": "synthetic"} if synthetic else {})
+    rows = []
     for split in filter(details.__contains__, _SPLITS):
-        if split != "test":
-            rows.append(("trained", split, details[split]["bleu"], details[split]["chrf"]))
-        if parent := details[split].get("parent"):
-            bleu, chrf = (difference["scores"][0] for difference in parent["differences"])
-            rows.append(("parent", split, bleu, chrf))
+        rows.append(("trained", split, details[split]["bleu"], details[split]["chrf"]))
+        if split == "test" and exported:
+            rows.append(("INT8 export", split, exported["bleu"], exported["chrf"]))
+        for other in filter(details[split].__contains__, ("parent", "baseline")):
+            bleu, chrf = (found["scores"][0] for found in details[split][other]["differences"])
+            rows.append((other, split, bleu, chrf))
     return [
-        {"model": m, "data": titles[s], "BLEU": bleu, "chrF": chrf} for m, s, bleu, chrf in rows
+        {"model": model, "data": titles[split] + note, "BLEU": bleu, "chrF": chrf}
+        for model, split, bleu, chrf in rows
     ]
 
 

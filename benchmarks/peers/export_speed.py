@@ -29,11 +29,11 @@ def compare_exports(corpus: Multi30k, model: Path) -> dict[str, Any]:
     for folder, quantization in ((plain, "float32"), (ours, "int8")):
         write_ctranslate2(folder, load_model(model), tokenizer, ModelInfo.load(model), quantization)
 
-    def valid_bleu() -> float:
+    def valid_bleus() -> list[float]:
         lines = Translator(ours, device="cpu", beam=BEAM).translate(corpus.text["valid", "en"])
-        return corpus_bleu(lines, [corpus.text["valid", "de"]], "de").score
+        return [corpus_bleu(lines, [corpus.text["valid", "de"]], "de").score]
 
-    choose_shortlist(ours, corpus.dataset, tokenizer, valid_bleu)
+    choose_shortlist(ours, corpus.dataset, tokenizer, ModelInfo.load(model), valid_bleus)
     pieces = sentencepiece.SentencePieceProcessor(model_file=str(plain / TOKENIZER_FILE))
     engine = ctranslate2.Translator(str(plain), compute_type="int8", intra_threads=1)
 

@@ -3,16 +3,19 @@
 import json
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from pipeline.cli.options import AsJson, Beam, Device, Encoding
+from pipeline.cli.options import AsJson, Beam, Device, Encoding, Side
 from pipeline.cli.project_run import project_run
 from pipeline.console import print_table, say
 from pipeline.errors import UserError
 from pipeline.project import layout
 from pipeline.storage import atomic_file
+
+if TYPE_CHECKING:
+    from pipeline.comparison.comparison import Finding
 
 _SYSTEM = "An MLflow run's name or id, a model's folder or address, or a file of translations."
 
@@ -25,35 +28,37 @@ def compare(
         list[Path] | None, Option(metavar="FILE", help="Default: this project's test set.")
     ] = None,
     source_text: Annotated[Path | None, Option(metavar="FILE", help="Of --reference.")] = None,
-    target: Annotated[str | None, Option(metavar="LANG", help="Of --reference.")] = None,
+    source: Side = None,
+    target: Annotated[
+        str | None, Option(metavar="LANG", help="Of --reference, or of one direction.")
+    ] = None,
     beam: Beam = 5,
     device: Device = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Say whether one system translates better than another, and what differs between them."""
-    from pipeline.comparison import comparison, test_sets
+    from pipeline.comparison import comparison, systems, test_sets
 
     given = None
     if reference and target:
-        given = test_sets.read_test_files(source_text, reference, target, encoding)
-    elif reference or target or source_text:
+        given = test_sets.read_test_files(source_text, reference, source, target, encoding)
+    elif reference or source_text:
         raise UserError("For a test set of your own, give both --reference and --target.")
-    result = comparison.compare([a, b], given, beam, device or "auto", encoding)
-    print(f"A: {a}\nB: {b}", *result.notes, sep="\n")
-    for finding in (findings := result.findings()):
-        print(f"\n{finding.title}, {finding.sentences:,} sentences")
-        rows = [("", "A", "B", "B - A", "p-value")]
-        for d in finding.differences:
-            first, second = map("{:.2f} ± {:.2f}".format, d.scores, d.margins)
-            gain = d.scores[1] - d.scores[0]
-            rows.append((d.metric, first, second, f"{gain:+.2f}", f"{d.p_value:.3f}"))
-        print_table(rows)
-        print(finding.verdict)
+    entrants = [systems.kind_of(name)(name, beam, device or "auto", encoding) for name in (a, b)]
+    results = comparison.compare(entrants, given, source, target)
+    findings = [result.findings(named=len(results) > 1) for result in results]
+    print(f"A: {a}\nB: {b}")
+    for result, own in zip(results, findings, strict=True):
+        for note in result.notes:
+            print(note)
+        for finding in own:
+            _print_finding(finding)
     print("\n± is the 95% confidence interval; p is from the paired bootstrap.")
-    print(*(f"{d.metric} {d.signature}" for d in findings[0].differences), sep="\n")
+    signatures = (f"{d.metric} {d.signature}" for own in findings for d in own[0].differences)
+    print(*dict.fromkeys(signatures), sep="\n")
     tables = {
-        "Settings that differ": result.differing_settings(),
-        "Speed and memory": result.figures(),
+        "Settings that differ": results[0].differing_settings(),
+        "Speed and memory": results[0].figures(),
     }
     for title, table in tables.items():
         if table:
@@ -63,7 +68,18 @@ def compare(
         from pipeline.comparison.page import render_comparison
 
         with atomic_file(html) as file:
-            file.write(render_comparison(result, findings).encode())
+            file.write(render_comparison(results, findings).encode())
+
+
+def _print_finding(finding: "Finding") -> None:
+    print(f"\n{finding.title}, {finding.sentences:,} sentences")
+    rows = [("", "A", "B", "B - A", "p-value")]
+    for d in finding.differences:
+        first, second = map("{:.2f} ± {:.2f}".format, d.scores, d.margins)
+        gain = d.scores[1] - d.scores[0]
+        rows.append((d.metric, first, second, f"{gain:+.2f}", f"{d.p_value:.3f}"))
+    print_table(rows)
+    print(finding.verdict)
 
 
 def sweep(

@@ -16,4 +16,5 @@ Model = Annotated[
     str | None,
     Option(metavar="DIR", help=f"{MODEL_HELP} Default: this project's trained one."),
 ]
+Side = Annotated[str | None, Option(metavar="LANG", help="For a model with several directions.")]
 Beam = Annotated[int, Option(metavar="N", help="1 is greedy search.")]

@@ -27,7 +27,12 @@ def init(
     ] = None,
     data_dir: Annotated[Path | None, Option(help="Already holds the recipe's files.")] = None,
     source: Annotated[str | None, Option(metavar="LANG", help="Such as en.")] = None,
-    target: Annotated[str | None, Option(metavar="LANG", help="Such as de or pt-BR.")] = None,
+    target: Annotated[
+        list[str] | None, Option(metavar="LANG", help="Such as de or pt-BR; once for each.")
+    ] = None,
+    both_ways: Annotated[
+        bool, Option("--both-ways", help="Also translate back into the source language.")
+    ] = False,
     train: Files = None,
     valid: Files = None,
     test: Files = None,
@@ -41,7 +46,7 @@ def init(
     from pipeline.project.creation import create_from_files, create_from_recipe
     from pipeline.project.settings import parse_assignments
 
-    settings = parse_assignments(assignments or [])
+    settings = parse_assignments(["data.both_ways=true"] * both_ways + (assignments or []))
     if not (source or target or train or valid or test or parent):
         if data_dir and recipe in (None, "sample"):
             raise UserError("--data-dir goes with a recipe that has files: add --recipe multi30k.")

@@ -4,13 +4,12 @@ import json
 import sys
 from contextlib import nullcontext
 from enum import StrEnum, auto
-from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from pipeline.cli.options import MODEL_HELP, Beam, Device, Encoding, Model
+from pipeline.cli.options import MODEL_HELP, Beam, Device, Encoding, Model, Side
 from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.formats.records import format_suffix
@@ -37,6 +36,8 @@ def translate(
         Path | None, Argument(help="Text, a document or a folder. Default: stdin.")
     ] = None,
     model: Model = None,
+    source: Side = None,
+    target: Side = None,
     beam: Beam = 5,
     device: Device = None,
     glossary: Terms = None,
@@ -60,7 +61,7 @@ def translate(
     project_device, patterns = project_settings(for_its_model=model is None)
     patterns += placeholder or []
     options: dict[str, Any] = {"beam": beam, "glossary": glossary, "placeholders": patterns}
-    options["memory"] = memory
+    options |= {"memory": memory, "source": source, "target": target}
     kind = documents.FORMATS.get(format_suffix(file)) if file else None
     whole = file and documents.is_document(file) and lines in (None, kind)
     if as_json and file and (whole or file.is_dir()):
@@ -121,7 +122,10 @@ def _translate_lines(
 
 
 def serve(
-    model: Export = str(layout.EXPORT),
+    model: Annotated[
+        list[str] | None,
+        Option(metavar="DIR", help=f"{MODEL_HELP} Once for each. Default: {layout.EXPORT}."),
+    ] = None,
     port: Annotated[int, Option(min=1, max=65535)] = 5001,
     host: Annotated[str, Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
     api_key: Annotated[
@@ -136,18 +140,15 @@ def serve(
     ] = None,
     memory: Memories = None,
 ) -> None:
-    """Serve a model with LibreTranslate's API, and a page to try it on."""
-    from pipeline.serving.server import serve_forever
-    from pipeline.translation.translator import Translator
+    """Serve models with LibreTranslate's API, and a page to try them on."""
+    from pipeline.serving.server import serve_forever, start_service
+    from pipeline.translation.equipment import Equipment
+    from pipeline.translation.translator import check_beam
 
-    options: dict[str, Any] = {
-        "beam": beam,
-        "glossary": glossary,
-        "placeholders": placeholder or [],
-        "memory": memory,
-    }
-    load = partial(Translator, device=device or "auto", **options)
-    serve_forever(model, load, host, port, api_key, allow_origin or [])
+    check_beam(beam)
+    equipment = Equipment(glossary, placeholder or [], memory or [])
+    service = start_service(model or [str(layout.EXPORT)], equipment, device or "auto", beam)
+    serve_forever(service, host, port, api_key, allow_origin or [])
 
 
 def verify(model: Export = str(layout.EXPORT), device: Device = None) -> None:

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.comparison.systems import Entrant, File, Run, System, kind_of
-from pipeline.comparison.test_sets import TestSet, corpus_test_set
+from pipeline.comparison.systems import Entrant, File, Run, System
+from pipeline.comparison.test_sets import TestSet, corpus_test_sets, facing
 from pipeline.corpus.seen import were_seen
 from pipeline.errors import UserError
 from pipeline.evaluation.significance import Difference, paired_bootstrap, verdict
 from pipeline.project import layout
-from pipeline.text import languages
+from pipeline.text.directions import Direction, choose, listed, matching
+
+_NO_TEST_SET = "There is no test set here. Run this in a project, or give --reference and --target."
 
 
 class Finding(NamedTuple):
@@ -29,11 +31,12 @@ class Comparison:
     test: TestSet
     notes: list[str] = field(default_factory=list)  # on how the test set was made fair
 
-    def findings(self) -> list[Finding]:
-        """On the whole test set, then on each of its named parts."""
+    def findings(self, named: bool = False) -> list[Finding]:
+        """On the whole test set, then on each of its parts. `named` adds the direction."""
         whole = "Synthetic test set" if self.test.synthetic else "Test set"
         parts = self.test.parts if len(self.test.parts) > 1 else {}
-        return [self._find(title, rows) for title, rows in [(whole, slice(None)), *parts.items()]]
+        where, titled = f" from {self.test.direction}" * named, {whole: slice(None)} | parts
+        return [self._find(title + where, rows) for title, rows in titled.items()]
 
     def differing_settings(self) -> list[tuple[str, ...]]:
         a, b = self.a.settings, self.b.settings
@@ -54,19 +57,45 @@ class Comparison:
 
 
 def compare(
-    names: Sequence[str], given: TestSet | None, beam: int, device: str, encoding: str
+    entrants: Sequence[Entrant], given: TestSet | None, source: str | None, target: str | None
+) -> list[Comparison]:
+    """One for each direction that both have."""
+    if given:
+        return [_compare(entrants, given, given.direction)]
+    here = corpus_test_sets(layout.CORPUS) if layout.CORPUS.is_dir() else []
+    named = [entrant.directions for entrant in entrants if entrant.directions]
+    first, last = (named or [[test.direction for test in here]])[0], named[-1:]
+    if not first:
+        raise UserError(_NO_TEST_SET)
+    shared = [d for d in first if all(matching(other, *d) for other in last)]
+    if not shared:
+        raise UserError(
+            f"One translates {listed(first)}, and the other {listed(last[0])}, so they cannot be "
+            "compared."
+        )
+    wanted = matching(shared, source, target)
+    if not wanted or any(isinstance(entrant, File) for entrant in entrants):
+        wanted = [choose(shared, source, target, "This comparison")]
+    return [_compare(entrants, None, direction, here) for direction in wanted]
+
+
+def _compare(
+    entrants: Sequence[Entrant],
+    given: TestSet | None,
+    direction: Direction,
+    here: Sequence[TestSet] = (),
 ) -> Comparison:
-    entrants = [kind_of(name)(name, beam, device, encoding) for name in names]
-    test, pooled = _choose_test_set(entrants, given)
+    test, pooled = _choose_test_set(entrants, given, direction, here)
     notes = ["Their test sets differ, so both were pooled."] * pooled
     fair = np.ones(len(test.text.sources), bool)
     for entrant in entrants:
-        if isinstance(entrant, File) or (entrant.test and entrant.test.same_as(test)):
+        own = facing(entrant.tests, direction)
+        if isinstance(entrant, File) or (own and own.same_as(test)):
             continue
         if entrant.seen is not None:
             doubtful, verb = were_seen(test.text.sources, entrant.seen), "trained on"
-        elif pooled and entrant.test:
-            doubtful = ~np.isin(test.text.sources, entrant.test.text.sources)
+        elif pooled and own:
+            doubtful = ~np.isin(test.text.sources, own.text.sources)
             verb = "has no record of its training text, and may have trained on"
         else:
             notes.append(f"There is no record of what {entrant.name} trained on.")
@@ -84,25 +113,25 @@ def compare(
     return Comparison(a, b, test.only(rows), notes)
 
 
-def _choose_test_set(entrants: Sequence[Entrant], given: TestSet | None) -> tuple[TestSet, bool]:
+def _choose_test_set(
+    entrants: Sequence[Entrant],
+    given: TestSet | None,
+    direction: Direction,
+    here: Sequence[TestSet],
+) -> tuple[TestSet, bool]:
     """The one given, else the runs', this project's or the models' own; and whether it is two."""
-    tests = [entrant.test for entrant in entrants if isinstance(entrant, Run)]
+    runs = [entrant for entrant in entrants if isinstance(entrant, Run)]
     if given:  # a run knows the sources of its own references
-        return next((test for test in tests if test.same_as(given)), given), False
-    if not tests and layout.CORPUS.is_dir():
-        return corpus_test_set(layout.CORPUS), False
-    if not (tests := tests or [entrant.test for entrant in entrants if entrant.test]):
-        raise UserError(
-            "There is no test set here. Run this in a project, or give --reference and --target."
-        )
-    first, last = tests[0], tests[-1]
-    if not all(
-        map(languages.matches, (first.source or "", first.target), (last.source or "", last.target))
+        return next(
+            (test for run in runs for test in run.tests if test.same_as(given)), given
+        ), False
+    if not runs and (own := facing(here, direction)):
+        return own, False
+    if not (
+        tests := [t for entrant in runs or entrants if (t := facing(entrant.tests, direction))]
     ):
-        raise UserError(
-            f"One translates {first.source} to {first.target}, and the other {last.source} to "
-            f"{last.target}, so they cannot be compared."
-        )
+        raise UserError(_NO_TEST_SET)
+    first, last = tests[0], tests[-1]
     return (first, False) if first.same_as(last) else (first.joined(last), True)
 
 

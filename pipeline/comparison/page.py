@@ -21,18 +21,21 @@ class Change(NamedTuple):
     reference: str
 
 
-def render_comparison(comparison: Comparison, findings: list[Finding]) -> str:
+def render_comparison(comparisons: list[Comparison], findings: list[list[Finding]]) -> str:
+    """One of each for each direction."""
+    sections = [
+        (comparison, own, _scores_by_length(comparison), _largest_changes(comparison))
+        for comparison, own in zip(comparisons, findings, strict=True)
+    ]
+    return render_page("comparison.html", comparison=comparisons[0], sections=sections)
+
+
+def _largest_changes(comparison: Comparison) -> dict[str, list[Change]]:
     changes = sorted(_changes(comparison))
-    return render_page(
-        "comparison.html",
-        comparison=comparison,
-        findings=findings,
-        lengths=_scores_by_length(comparison),
-        changes={
-            "Where B gains most": [c for c in changes[::-1][:CHANGES_SHOWN] if c.gain > 0],
-            "Where B loses most": [c for c in changes[:CHANGES_SHOWN] if c.gain < 0],
-        },
-    )
+    return {
+        "Where B gains most": [c for c in changes[::-1][:CHANGES_SHOWN] if c.gain > 0],
+        "Where B loses most": [c for c in changes[:CHANGES_SHOWN] if c.gain < 0],
+    }
 
 
 def _changes(comparison: Comparison) -> list[Change]:

@@ -3,19 +3,21 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from pipeline.comparison.measuring import translate_and_measure
-from pipeline.comparison.test_sets import TestSet, corpus_test_set
+from pipeline.comparison.test_sets import TestSet, corpus_test_sets
 from pipeline.corpus.keys import Keys
 from pipeline.corpus.prepared import HeldOut, read_rows, rows_by_name
 from pipeline.corpus.seen import read_seen, seen_by_model
 from pipeline.errors import UserError
+from pipeline.evaluation.held_out import read_details
 from pipeline.model.config import ModelInfo
 from pipeline.project import layout
-from pipeline.storage import read_json
+from pipeline.text.directions import Direction, choose
 from pipeline.text.lines import read_aligned_lines
 from pipeline.tracking.addresses import open_registry
 from pipeline.tracking.lookup import fetch_run
@@ -46,9 +48,14 @@ class Entrant(ABC):
     encoding: str
 
     @cached_property
-    def test(self) -> TestSet | None:
-        """The one that it was kept from."""
-        return None
+    def tests(self) -> list[TestSet]:
+        """Those that it was kept from: one for each direction."""
+        return []
+
+    @cached_property
+    def directions(self) -> list[Direction]:
+        """None for a file, which does not say."""
+        return [test.direction for test in self.tests]
 
     @cached_property
     def seen(self) -> Keys | None:
@@ -58,11 +65,12 @@ class Entrant(ABC):
     def translate(self, whole: TestSet, rows: list[int]) -> System: ...
 
     def _run_model(self, folder: Path, test: TestSet) -> System:
-        info = ModelInfo.load(folder)
-        info.require_direction(test.source or info.source, test.target, self.name)
+        info = ModelInfo.load(folder).facing(test.source, test.target, self.name)
         if not any(sources := test.text.sources):
             raise UserError(f"{self.name} needs text to translate. Give it with --source-text.")
-        translations, figures = translate_and_measure(folder, sources, self.beam, self.device)
+        translations, figures = translate_and_measure(
+            folder, info.direction, sources, self.beam, self.device
+        )
         settings = {**info.settings, "engine": info.engine, "evaluate.beam": self.beam}
         return System(self.name, translations, {k: str(v) for k, v in settings.items()}, figures)
 
@@ -80,9 +88,13 @@ class File(Entrant):
 
 class Folder(Entrant):
     @cached_property
-    def test(self) -> TestSet | None:
+    def directions(self) -> list[Direction]:
+        return ModelInfo.load(Path(self.name)).directions
+
+    @cached_property
+    def tests(self) -> list[TestSet]:
         corpus = Path(self.name).resolve().with_name(layout.CORPUS.name)
-        return corpus_test_set(corpus) if (corpus / "test.tsv").exists() else None
+        return corpus_test_sets(corpus) if (corpus / "test.tsv").exists() else []
 
     @cached_property
     def seen(self) -> Keys | None:
@@ -94,8 +106,8 @@ class Folder(Entrant):
 
 class Run(Entrant):
     @cached_property
-    def test(self) -> TestSet:
-        return self._logged[2]
+    def tests(self) -> list[TestSet]:
+        return [test for test, _ in self._logged[1]]
 
     @cached_property
     def seen(self) -> Keys | None:
@@ -103,7 +115,9 @@ class Run(Entrant):
 
     def translate(self, whole: TestSet, rows: list[int]) -> System:
         """With the translations that the run logged, if they are enough."""
-        run_id, system, own = self._logged
+        run_id, each = self._logged
+        wanted = choose(self.directions, whole.source, whole.target, self.name)
+        own, system = each[self.directions.index(wanted)]
         logged = dict(zip(own.text.sources, system.translations, strict=True))
         sources = (own if whole.same_as(own) else whole).text.only(rows).sources
         if all(source in logged for source in sources):
@@ -117,21 +131,27 @@ class Run(Entrant):
         return self.name
 
     @cached_property
-    def _logged(self) -> tuple[str, System, TestSet]:
+    def _logged(self) -> tuple[str, list[tuple[TestSet, System]]]:
         with TemporaryDirectory() as scratch:
             files = [Path(scratch, file) for file in ("test.tsv", "test.txt", "evaluation.json")]
             names = [file.name for file in files]
             found = fetch_run(Store(Path.cwd()), self._wanted(), names, Path(scratch))
-            text, translations = HeldOut.read(files[0]), [row[0] for row in read_rows(files[1])]
-            sizes = {n: s["sentences"] for n, s in read_json(files[2])["test"]["sets"].items()}
+            rows, lines = (iter([*read_rows(file)]) for file in files[:2])
+            details = read_details(Path(scratch))
         run = found.data
         figures = {"device": f"{run.tags['device_name']}, {run.tags['precision']}"}
         figures |= {label: run.metrics[key] for key, label in _RUN_FIGURES.items()}
         settings = {**run.params, "evaluate.beam": run.tags["beam"]}
-        source, target = run.params["data.source"], run.params["data.target"]
         synthetic, tokenized = run.tags["synthetic"] == "True", "tok:none" in run.tags["signature"]
-        test = TestSet(text, source, target, rows_by_name(sizes), synthetic, tokenized)
-        return found.info.run_id, System(self.name, translations, settings, figures), test
+        each = []
+        for direction, splits in details.items():
+            source, target = direction or (run.params["data.source"], run.params["data.target"])
+            sizes = {name: part["sentences"] for name, part in splits["test"]["sets"].items()}
+            text = HeldOut.of(islice(rows, size := sum(sizes.values())))
+            test = TestSet(text, source, target, rows_by_name(sizes), synthetic, tokenized)
+            translations = [row[0] for row in islice(lines, size)]
+            each.append((test, System(self.name, translations, settings, figures)))
+        return found.info.run_id, each
 
 
 class Version(Run):

@@ -7,6 +7,7 @@ from pathlib import Path
 from pipeline.corpus.prepared import HeldOut, PreparedCorpus, rows_by_name
 from pipeline.project import layout
 from pipeline.project.settings import load_params
+from pipeline.text.directions import Direction, matching
 from pipeline.text.lines import read_aligned_lines
 
 
@@ -18,6 +19,10 @@ class TestSet:
     parts: dict[str, slice] = field(default_factory=dict)
     synthetic: bool = False
     tokenized: bool = False
+
+    @property
+    def direction(self) -> Direction:
+        return Direction(self.source or "", self.target)
 
     def same_as(self, other: "TestSet") -> bool:
         ours, theirs = self.text.sources, other.text.sources
@@ -41,16 +46,23 @@ class TestSet:
 
 
 def read_test_files(
-    sources: Path | None, references: list[Path], target: str, encoding: str
+    sources: Path | None, references: list[Path], source: str | None, target: str, encoding: str
 ) -> TestSet:
     lines = read_aligned_lines([*references, *filter(None, [sources])], encoding)
     source_lines = lines.pop() if sources else [""] * len(lines[0])
-    return TestSet(HeldOut(source_lines, lines), None, target)
+    return TestSet(HeldOut(source_lines, lines), source, target)
 
 
-def corpus_test_set(folder: Path) -> TestSet:
-    """`folder` is a project's artifacts/corpus."""
-    corpus, params = PreparedCorpus(folder), folder.resolve().parents[1] / layout.PARAMS
-    test, parts = corpus.held_out("test"), corpus.named_rows("test")
+def corpus_test_sets(folder: Path) -> list[TestSet]:
+    """One for each direction. `folder` is a project's artifacts/corpus."""
+    params = folder.resolve().parents[1] / layout.PARAMS
     tokenized = params.exists() and load_params(params).evaluate.tokenized
-    return TestSet(test, corpus.source, corpus.target, parts, corpus.synthetic, tokenized)
+    return [
+        TestSet(c.held_out("test"), *c.direction, c.named_rows("test"), c.synthetic, tokenized)
+        for c in PreparedCorpus.each(folder)
+    ]
+
+
+def facing(tests: Sequence[TestSet], direction: Direction) -> TestSet | None:
+    directions = [test.direction for test in tests]
+    return next((tests[directions.index(d)] for d in matching(directions, *direction)), None)

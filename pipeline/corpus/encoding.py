@@ -1,86 +1,46 @@
-"""From prepared corpora to a vocabulary, and to a dataset of its ids."""
+"""From prepared corpora to a dataset of ids."""
 
 import json
 import logging
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from math import ceil
 from pathlib import Path
 
-from pipeline.annotations import inline, matches, terms
+from pipeline.annotations import inline, matches, target_language, terms
 from pipeline.annotations.lessons import Lessons
 from pipeline.annotations.terms import HINTED_SHARE, hinted_pairs
 from pipeline.corpus.near_matches import NearMatches
-from pipeline.corpus.prepared import TrainingCorpus
+from pipeline.corpus.prepared import DROPPED_FILE, TrainingCorpus
 from pipeline.errors import UserError
+from pipeline.model.config import ModelInfo
+from pipeline.text.directions import Direction
 from pipeline.text.placeholders import STANDARD
 from pipeline.vocabulary.alignment import MAX_LINKS
 from pipeline.vocabulary.dataset import EncodedPair, write_dataset
-from pipeline.vocabulary.tokenizer import Marked, Tokenizer, choose_vocab_size
+from pipeline.vocabulary.tokenizer import Marked, Tokenizer
 
 log = logging.getLogger(__name__)
 
-# The vocabulary is learnt from an even sample of this much text, which bounds time and memory.
-SAMPLE_CHARACTERS = 40_000_000
 CHUNK_PAIRS = 25_000
 PROGRESS_PAIRS = 500_000
-MAX_UNKNOWN_SHARE = 0.02
 LEXICON_CHARACTERS = 2_000_000
-FINENESS_CHARACTERS = 1_000_000
 # Pairs left as plain text, so that an export also works in programs that know no markers.
 UNMARKED_SHARE = 0.1
-DROPPED_FILE = "dropped.jsonl"
+# A direction's share of training follows its size to this power, which favours small ones.
+SAMPLING_EXPONENT = 0.5
 
 Chunks = Iterable[Sequence[EncodedPair]]
 Encode = Callable[[list[list[str]]], Iterator[tuple[list[int], list[int]]]]
 
 
-def learn_vocabulary(
-    corpora: list[TrainingCorpus], size: int | None, threads: int, for_matches: bool = False
-) -> Tokenizer:
-    characters = sum(corpus.characters for corpus in corpora)
-    rows = chain(*(corpus.rows() for corpus in corpora))
-    lines = [*chain(*islice(rows, 0, None, 1 + characters // SAMPLE_CHARACTERS))]
-    log.info(f"Learning a vocabulary from {len(lines):,} lines.")
-    alphabet = len(set().union(*lines))
-    size = size or choose_vocab_size(characters, alphabet)
-    return Tokenizer.train(lines, size, threads, for_matches)
-
-
-def keep_vocabulary(parent: Path, corpus: TrainingCorpus, size: int | None) -> Tokenizer:
-    tokenizer = Tokenizer.load(parent)
-    if size and size < tokenizer.size:
-        raise UserError(
-            f"The parent's tokenizer is kept, and it has {tokenizer.size} pieces, over {size}. "
-            "Set tokenizer.vocab_size to auto."
-        )
-    sources, targets = zip(*islice(corpus.rows(), CHUNK_PAIRS), strict=True)
-    ids = [*chain(*tokenizer.encode(sources), *tokenizer.encode(targets, side="target"))]
-    if (share := ids.count(tokenizer.unknown_id) / len(ids)) > MAX_UNKNOWN_SHARE:
-        raise UserError(
-            f"The parent's tokenizer does not know {share:.0%} of this text's pieces. "
-            "Choose a parent made for these languages and scripts."
-        )
-    return tokenizer
-
-
-def measure_fineness(tokenizer: Tokenizer, corpus: TrainingCorpus, threads: int) -> float:
-    """Its pieces, over those of a vocabulary learnt from a sample of this text."""
-    rows = list(islice(corpus.rows(), 0, None, 1 + corpus.characters // FINENESS_CHARACTERS))
-    sources, targets = zip(*rows, strict=True)
-    lines = [*sources, *targets]
-    size = choose_vocab_size(sum(map(len, lines)), len(set().union(*lines)))
-    theirs, own = (
-        sum(
-            map(
-                len, chain(found.encode(sources, threads), found.encode(targets, threads, "target"))
-            )
-        )
-        for found in (tokenizer, Tokenizer.train(lines, size, threads))
-    )
-    return round(theirs / own, 2)
+def sampling_weights(corpora: Sequence[TrainingCorpus]) -> dict[Direction, float]:
+    """An epoch stays as long as it is without them."""
+    sizes = {corpus.direction: corpus.characters for corpus in corpora}
+    scale = sum(sizes.values()) / sum(size**SAMPLING_EXPONENT for size in sizes.values())
+    return {d: round(scale * size ** (SAMPLING_EXPONENT - 1), 3) for d, size in sizes.items()}
 
 
 @dataclass
@@ -91,18 +51,32 @@ class Encoding:
     tokenizer: Tokenizer
     limit: int
     threads: int
-    teaches_inline: bool = True
+    parent: ModelInfo | None = None
     fineness: float = 1.0
     too_long: int = field(default=0, init=False)
 
+    @property
+    def teaches_inline(self) -> bool:
+        """A short run at a low rate would only half teach markers that a parent never saw."""
+        return not self.parent or inline.NAME in self.parent.annotations
+
     def write(
-        self, corpora: list[TrainingCorpus], hints: bool = False, near: NearMatches | None = None
+        self,
+        real: Sequence[TrainingCorpus],
+        generated: Sequence[TrainingCorpus] = (),
+        hints: bool = False,
+        near: Mapping[Direction, NearMatches] = {},
     ) -> dict[str, int]:
-        """Returns its counts."""
+        """Each of `real` is one direction. Returns the dataset's counts."""
         (self.folder / DROPPED_FILE).write_text("")
-        hinted = [self._hinted_part(corpora[0])] if hints else []
-        hinted += [(self._repairs(near), 1.0)] if near else []
-        parts, size = chain(*map(self._parts, corpora), hinted), self.tokenizer.size
+        self._weights, size = sampling_weights(real), self.tokenizer.size
+        self._prefixes = {
+            direction: [*map(self.tokenizer.ids_of, both)]
+            for direction, both in target_language.prefixes([*self._weights], self.parent).items()
+        }
+        extra = [self._hinted_part(corpus) for corpus in real] if hints else []
+        extra += [(chain(*map(self._repairs, near, near.values())), 1.0)] if near else []
+        parts = chain(*map(self._parts, [*real, *generated]), extra)
         taught = [inline.NAME] * self.teaches_inline + [terms.NAME] * hints
         taught += [matches.NAME] * bool(near)
         dataset = write_dataset(
@@ -122,12 +96,17 @@ class Encoding:
         return {"vocab_size": size, "pairs": len(dataset), "too_many_tokens": too_long, **tokens}
 
     def _parts(self, corpus: TrainingCorpus) -> Iterator[tuple[Chunks, float]]:
-        rows = corpus.rows(coded=self.teaches_inline)
+        rows, direction = corpus.rows(coded=self.teaches_inline), corpus.direction
         encode = self._teacher(corpus) if self.teaches_inline else self._encode
         for part in corpus.parts:
             # The tag lets the model tell made-up sources from real ones (Caswell et al., 2019).
             tag = [self.tokenizer.markers.back_translated] * part.back_translated
-            yield self._chunks(rows, part.pairs, tag, encode), part.weight
+            chunks = self._chunks(rows, part.pairs, direction, tag, encode)
+            yield chunks, part.weight * self._weights[direction]
+
+    def _prefixed(self, direction: Direction, pairs: Iterable[EncodedPair]) -> list[EncodedPair]:
+        first, second = self._prefixes[direction]
+        return [([*first, *source], [*second, *target]) for source, target in pairs]
 
     def _teacher(self, corpus: TrainingCorpus) -> Encode:
         stride = 1 + corpus.characters // LEXICON_CHARACTERS
@@ -157,31 +136,39 @@ class Encoding:
             block = list(islice(rows, ceil(pairs / stride / blocks)))
             sample = list(filter(self._fits, self._encode(block))) if block else []
             hinted = sample and hinted_pairs(sample, self.tokenizer, corpus.source, corpus.target)
-            return list(filter(self._fits, hinted))
+            return list(filter(self._fits, self._prefixed(corpus.direction, hinted)))
 
         wanted = HINTED_SHARE * sum(part.pairs * part.weight for part in corpus.parts)
+        wanted *= self._weights[corpus.direction]
         first, later = hinted_block(), (hinted_block() for _ in range(1, blocks))
         return chain([first], later), wanted / max(1, len(first)) / blocks
 
-    def _repairs(self, near: NearMatches) -> Chunks:
+    def _repairs(self, direction: Direction, near: NearMatches) -> Chunks:
         marking, chance, lessons = inline.Inline(self.tokenizer), random.Random(0), near.lessons()
         while shown := [
             marking.show_pair(source, target, chance.choice([0, chance.randrange(99)]), match)
             for source, target, match in islice(lessons, CHUNK_PAIRS)
         ]:
             sources, targets = map(self.tokenizer.encode_marked, zip(*shown, strict=True))
-            yield list(filter(self._fits, zip(sources, targets, strict=True)))
+            pairs = self._prefixed(direction, zip(sources, targets, strict=True))
+            yield list(filter(self._fits, pairs))
 
     def _chunks(
-        self, rows: Iterator[list[str]], pairs: int, tag: list[int], encode: Encode
+        self,
+        rows: Iterator[list[str]],
+        pairs: int,
+        direction: Direction,
+        tag: list[int],
+        encode: Encode,
     ) -> Chunks:
         for done in range(0, pairs, CHUNK_PAIRS):
             if done and done % PROGRESS_PAIRS == 0:
                 log.info(f"Encoded {done:,} of {pairs:,} pairs.")
             chunk, kept = list(islice(rows, min(CHUNK_PAIRS, pairs - done))), list[EncodedPair]()
             with (self.folder / DROPPED_FILE).open("a", encoding="utf-8") as dropped:
-                for row, (source, target) in zip(chunk, encode(chunk), strict=True):
-                    if self._fits(pair := (tag + source if tag else source, target)):
+                tagged = ((tag + source, target) for source, target in encode(chunk))
+                for row, pair in zip(chunk, self._prefixed(direction, tagged), strict=True):
+                    if self._fits(pair):
                         kept.append(pair)
                     else:
                         self.too_long += 1

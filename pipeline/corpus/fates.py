@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,13 +24,47 @@ TRAIN = CODES["kept"]
 Fates = NDArray[np.uint8]
 
 
-def decide_fates(request: Request, surveys: Sequence[Survey]) -> Fates:
+class Ledger(NamedTuple):
+    """Of one pair of languages."""
+
+    request: Request
+    surveys: Sequence[Survey]
+    fates: Fates
+
+    @property
+    def updates(self) -> NDArray[np.uint16]:
+        numbers = np.array([text.update for text in self.request.train], np.uint16)
+        return np.repeat(numbers, [len(survey.verdicts) for survey in self.surveys])
+
+
+def decide_fates(requests: Sequence[Request], surveys: Sequence[Sequence[Survey]]) -> list[Ledger]:
+    ledgers = [*map(_clean, requests, surveys)]
+    usable = [int((ledger.fates == TRAIN).sum()) for ledger in ledgers]
+    for request, own, fates in ledgers:
+        for split, rows in request.fixed.items():
+            _keep_out(split, rows, own, fates)
+    _bar_across_directions(ledgers)
+    for split in ("test", "valid"):
+        for ledger, pairs in zip(ledgers, usable, strict=True):
+            _split(ledger, split, pairs)
+        _bar_across_directions(ledgers)
+    if not all((ledger.fates == TRAIN).any() for ledger in ledgers):
+        raise UserError("Nothing is left to train on. Add text, or give validation and test files.")
+    if newest := max(request.update for request in requests):
+        _require_news(np.concatenate([one.fates[one.updates == newest] for one in ledgers]))
+        for ledger in (ledger for ledger in ledgers if "new" not in ledger.request.fixed):
+            _split_update(ledger, ledger.updates == newest)
+        _bar_across_directions(ledgers)
+    return ledgers
+
+
+def _clean(request: Request, surveys: Sequence[Survey]) -> Ledger:
     for text, survey in zip(request.train, surveys, strict=True):
         if len(survey.verdicts) == 0:
             raise UserError(f"{text.name} holds no pairs. `nmtflow corpus` shows how it is read.")
     fates: Fates = joined(surveys, "verdicts")
     sizes = [len(survey.verdicts) for survey in surveys]
-    updates = np.repeat(np.array([text.update for text in request.train], np.uint16), sizes)
+    updates = (ledger := Ledger(request, surveys, fates)).updates
     if request.update:
         kept, files = np.flatnonzero(fates == TRAIN), np.repeat(np.arange(len(sizes)), sizes)
         sources, pairs, dates = (
@@ -45,10 +80,7 @@ def decide_fates(request: Request, surveys: Sequence[Survey]) -> Fates:
     repeated = (updates > 0) & np.isin(fates, [CODES["duplicate"], CODES["in_held_out"]])
     expected = repeated | (fates == CODES["superseded"])
     _limit_dropping(fates[~expected], request.cleaning.max_dropped_share)
-    _split(request, surveys, fates)
-    if request.update:
-        _split_update(request, surveys, fates, updates == request.update)
-    return fates
+    return ledger
 
 
 def _limit_dropping(fates: Fates, max_share: float) -> None:
@@ -61,43 +93,54 @@ def _limit_dropping(fates: Fates, max_share: float) -> None:
         )
 
 
-def _split(request: Request, surveys: Sequence[Survey], fates: Fates) -> None:
-    keys, usable = joined(surveys, "source_keys"), int((fates == TRAIN).sum())
-    for split, rows in request.fixed.items():
-        _keep_out(split, rows, surveys, fates)
+def _split(ledger: Ledger, split: str, usable: int) -> None:
+    request, surveys, fates = ledger
+    if request.supplied.get(split) != {} or split in request.fixed:
+        return
+    keys, pairs = joined(surveys, "source_keys"), request.held_out_pairs[split]
     unseen = True if request.parent_seen is None else ~np.isin(keys, request.parent_seen)
-    for split in ("test", "valid"):
-        if request.supplied.get(split) == {} and split not in request.fixed:
-            pairs = request.held_out_pairs[split] or default_held_out(usable)
-            if 2 * pairs > np.sum((fates == TRAIN) & unseen) and not np.all(unseen):
-                raise UserError(
-                    f"The parent trained on too much of this text to hold {pairs} pairs out of "
-                    "the rest. Give validation and test files, or set fine_tune.parent=null."
-                )
-            chosen = hold_out(shuffled(keys, request.draw), (fates == TRAIN) & unseen, pairs)
-            fates[chosen] = FATES.index(split)
-    if not (fates == TRAIN).any():
-        raise UserError("Nothing is left to train on. Add text, or give validation and test files.")
-
-
-def _split_update(
-    request: Request, surveys: Sequence[Survey], fates: Fates, newest: NDArray[np.bool_]
-) -> None:
-    """Holds out some of the sources that only the newest update has."""
-    keys, usable = joined(surveys, "source_keys"), newest & (fates == TRAIN)
-    if not usable.any():
-        counts = np.bincount(fates[newest])
+    pairs = pairs or default_held_out(usable)
+    if 2 * pairs > np.sum((fates == TRAIN) & unseen) and not np.all(unseen):
         raise UserError(
-            f"The update brings nothing to train on: of its {newest.sum():,} pairs, "
+            f"The parent trained on too much of this text to hold {pairs} pairs out of "
+            "the rest. Give validation and test files, or set fine_tune.parent=null."
+        )
+    chosen = hold_out(shuffled(keys, request.draw), (fates == TRAIN) & unseen, pairs)
+    fates[chosen] = FATES.index(split)
+
+
+def _bar_across_directions(ledgers: Sequence[Ledger]) -> None:
+    """A sentence that one direction holds out is on neither side of any training pair."""
+    if len(ledgers) == 1 and not ledgers[0].request.both_ways:
+        return
+    fixed = (row for ledger in ledgers for rows in ledger.request.fixed.values() for row in rows)
+    held = [np.array([loose_key(side) for row in fixed for side in row], np.uint64)]
+    sides = [(one, field) for one in ledgers for field in ("source_keys", "target_keys")]
+    held += [joined(one.surveys, field)[one.fates >= len(REASONS)] for one, field in sides]
+    for ledger, field in sides:
+        found = np.isin(joined(ledger.surveys, field), np.concatenate(held))
+        ledger.fates[found & (ledger.fates == TRAIN)] = CODES["in_held_out"]
+
+
+def _require_news(fates: Fates) -> None:
+    if not (fates == TRAIN).any():
+        counts = np.bincount(fates)
+        raise UserError(
+            f"The update brings nothing to train on: of its {len(fates):,} pairs, "
             + ", ".join(f"{n:,} are {FATES[code]}" for code, n in enumerate(counts) if n)
             + "."
         )
-    if "new" not in request.fixed:
-        fresh = usable & ~np.isin(keys, keys[~newest])
-        if request.parent_seen is not None:
-            fresh &= ~np.isin(keys, request.parent_seen)
-        if pairs := held_out_of_update(len(np.unique(keys[fresh]))):
-            fates[hold_out(shuffled(keys, request.draw), fresh, pairs)] = FATES.index("new")
+
+
+def _split_update(ledger: Ledger, newest: NDArray[np.bool_]) -> None:
+    """Holds out some of the sources that only the newest update has."""
+    request, surveys, fates = ledger
+    keys = joined(surveys, "source_keys")
+    fresh = newest & (fates == TRAIN) & ~np.isin(keys, keys[~newest])
+    if request.parent_seen is not None:
+        fresh &= ~np.isin(keys, request.parent_seen)
+    if pairs := held_out_of_update(len(np.unique(keys[fresh]))):
+        fates[hold_out(shuffled(keys, request.draw), fresh, pairs)] = FATES.index("new")
 
 
 def _keep_out(split: str, rows: Rows, surveys: Sequence[Survey], fates: Fates) -> None:

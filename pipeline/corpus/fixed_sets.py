@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.corpus.held_out import Rows
-from pipeline.corpus.prepared import PreparedCorpus, read_codes, read_rows
+from pipeline.corpus.prepared import PreparedCorpus
 from pipeline.formats.records import Pair, Tagged
 from pipeline.storage import read_manifest, write_manifest
+from pipeline.text.directions import Direction
 
 FORMAT_VERSION = 1
 
-# For each split to be drawn, what it is drawn for. A set is kept while that stays the same.
+# For each set to be drawn, what it is drawn for. A set is kept while that stays the same. Its
+# name is its split, and then its target language if there are several.
 Purposes = Mapping[str, Mapping[str, Any]]
 
 
@@ -26,24 +28,33 @@ class FixedSets:
         return cls(**read_manifest(path, FORMAT_VERSION))
 
     @classmethod
-    def of(cls, corpus: PreparedCorpus, purposes: Purposes, draw: int = 0) -> "FixedSets":
+    def of(cls, folder: Path, purposes: Purposes, draw: int = 0) -> "FixedSets":
         sets = {}
-        for split in filter(purposes.__contains__, corpus.held_out_splits):
-            rows = list(read_rows(corpus.folder / f"{split}.tsv"))
-            for number, coded in read_codes(corpus.folder, split):
-                rows[number - 1] += coded
-            sets[split] = {"drawn_for": purposes[split], "rows": [*map("\t".join, rows)]}
+        for corpus in PreparedCorpus.each(folder):
+            for split in corpus.held_out_splits:
+                if name := _name(purposes, split, corpus.direction):
+                    rows = corpus.rows(split)
+                    for number, coded in corpus.codes(split):
+                        rows[number - 1] += coded
+                    sets[name] = {"drawn_for": purposes[name], "rows": [*map("\t".join, rows)]}
         return cls(draw, sets)
 
     def save(self, path: Path) -> None:
         write_manifest(path, FORMAT_VERSION, asdict(self))
 
-    def suiting(self, purposes: Purposes) -> dict[str, Rows]:
+    def suiting(self, purposes: Purposes, pair: Direction) -> dict[str, Rows]:
+        """By split."""
+        splits = ((name.split()[0], found) for name, found in self.sets.items())
         return {
             split: [_pair(*row.split("\t")) for row in found["rows"]]
-            for split, found in self.sets.items()
-            if found["drawn_for"] == purposes.get(split)
+            for split, found in splits
+            if found["drawn_for"] == purposes.get(_name(purposes, split, pair))
         }
+
+
+def _name(purposes: Purposes, split: str, pair: Direction) -> str:
+    wanted = (name for name in purposes if name.split()[0] == split)
+    return next((n for n in wanted if pair._asdict().items() <= purposes[n].items()), "")
 
 
 def _pair(source: str, target: str, *coded: str) -> Pair:

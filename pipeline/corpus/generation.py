@@ -1,6 +1,6 @@
 """Training text that a model makes. It is cleaned, and checked for leaks, like any other."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from pipeline.corpus.preparation import prepare_corpus
 from pipeline.corpus.prepared import BACK_TRANSLATED, TrainingCorpus, read_rows
 from pipeline.corpus.request import Request, TrainingText
 from pipeline.formats.records import Pair
+from pipeline.text.directions import Direction
 
 # Lines and a name for the job, to each line with its translation.
 Translate = Callable[[Iterable[str], str], Iterator[Pair]]
@@ -29,9 +30,14 @@ def distilled(corpus: TrainingCorpus, translate: Translate) -> Iterator[Training
 
 
 def prepare_generated(
-    texts: list[TrainingText], real: TrainingCorpus, cleaning: Cleaning, folder: Path
+    texts: Mapping[Direction, list[TrainingText]],
+    real: list[TrainingCorpus],
+    cleaning: Cleaning,
+    folder: Path,
 ) -> dict[str, object]:
-    held_out = {"test": {"the held-out text": real.forbidden()}}
-    request = Request(real.source, real.target, texts, held_out, {}, cleaning)
-    counts = prepare_corpus(request, folder)
+    rows = real[0].forbidden()
+    rows += [(target, row[0]) for row in rows for target in row[1:]] if len(real) > 1 else []
+    held_out = {"test": {"the held-out text": rows}}
+    requests = [Request(*d, own, held_out, {}, cleaning) for d, own in texts.items() if own]
+    counts = prepare_corpus(requests, folder)
     return {name: counts[name] for name in ("read", "kept", "dropped")}

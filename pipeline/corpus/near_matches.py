@@ -1,7 +1,7 @@
 """Each training sentence's nearest other one in the training text, to teach repair with."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from math import ceil
 
@@ -9,6 +9,7 @@ from pipeline.annotations.matches import Match
 from pipeline.corpus.prepared import TrainingCorpus
 from pipeline.memory.index import Index
 from pipeline.memory.units import Unit
+from pipeline.text.directions import Direction
 from pipeline.text.placeholders import STANDARD
 from pipeline.text.segment import Segment
 
@@ -60,13 +61,17 @@ def _units(corpus: TrainingCorpus, most: int) -> Iterator[Unit]:
         yield Unit((*plain, *coded * (coded != plain)))
 
 
-def worth_teaching(corpus: TrainingCorpus) -> NearMatches | None:
-    if corpus.pairs < MIN_PAIRS:
-        return None
-    share = (near := NearMatches(corpus)).close_share()
+def worth_teaching(corpora: Sequence[TrainingCorpus]) -> dict[Direction, NearMatches]:
+    """For every direction if for any, since the manifest says so of the whole model."""
+    near = {c.direction: NearMatches(c) for c in corpora if c.pairs >= MIN_PAIRS}
+    if not near:
+        return {}
+    share = max(one.close_share() for one in near.values())
     outcome = "so the model will learn to" if share >= ENOUGH_SHARE else "too few to teach it to"
     log.info(f"{share:.0%} of the pairs have a close match, {outcome} repair a memory's matches.")
-    return near if share >= ENOUGH_SHARE else None
+    if share < ENOUGH_SHARE:
+        return {}
+    return {c.direction: near.get(c.direction) or NearMatches(c) for c in corpora}
 
 
 def _holds(one: Unit, other: Unit) -> bool:

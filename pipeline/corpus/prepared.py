@@ -1,18 +1,24 @@
-"""The prepared corpus on disk: a TSV for each split, dropped.jsonl and two manifests."""
+"""The prepared corpus on disk: a TSV for each split, dropped.jsonl and two manifests.
 
-from collections.abc import Iterator, Mapping, Sequence
+Several pairs of languages lie one after another in each file. A direction is a view of one pair's
+rows, which may be read backwards.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from itertools import accumulate, islice
+from itertools import accumulate, islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pipeline.storage import read_manifest, write_manifest
+from pipeline.text.directions import Direction
 
 MANIFEST_FILE = "corpus.json"
 TRAINING_FILE = "train.json"  # what training needs of that manifest
+DROPPED_FILE = "dropped.jsonl"
 HELD_OUT_FILE = "held_out.tsv"  # every held-out row, which made-up text must not repeat
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # only for several directions, since a changed train.json would train again
 # Beside these splits, a file has each line that had inline codes, with them.
 CODED_SPLITS, CODES_HEADER = ("train", "test"), "line\tsource\ttarget\n"
 BACK_TRANSLATED = "back-translated"
@@ -35,8 +41,8 @@ class HeldOut:
         return HeldOut(sources, references)
 
     @classmethod
-    def read(cls, path: Path) -> "HeldOut":
-        sources, *references = map(list, zip(*read_rows(path), strict=True))
+    def of(cls, rows: Iterable[Sequence[str]]) -> "HeldOut":
+        sources, *references = map(list, zip(*rows, strict=True))
         return cls(sources, references)
 
     def fingerprint(self) -> str:
@@ -46,41 +52,86 @@ class HeldOut:
 
 
 class PreparedCorpus:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.manifest: dict[str, Any] = read_manifest(folder / MANIFEST_FILE, FORMAT_VERSION)
-        self.source: str = self.manifest["source"]
-        self.target: str = self.manifest["target"]
+    """One direction: without more arguments, the first."""
+
+    def __init__(self, folder: Path, pair: int = 0, backwards: bool = False) -> None:
+        self.folder, self.backwards = folder, backwards
+        *self._before, manifest = _read_pairs(folder / MANIFEST_FILE)[0][: pair + 1]
+        self.manifest: dict[str, Any] = manifest
+        self.pair = Direction(manifest["source"], manifest["target"])
+        self.direction = self.pair.back if backwards else self.pair
+        self.source, self.target = self.direction
         self.synthetic: bool = self.manifest["synthetic"]
         self.held_out_splits = [split for split in _HELD_OUT if split in self.manifest]
 
+    @classmethod
+    def each(cls, folder: Path) -> list["PreparedCorpus"]:
+        pairs, ways = _read_pairs(folder / MANIFEST_FILE)
+        return [cls(folder, pair, backwards) for pair in range(len(pairs)) for backwards in ways]
+
     def held_out(self, split: str) -> HeldOut:
-        return HeldOut.read(self.folder / f"{split}.tsv")
+        return HeldOut.of(self.rows(split))
+
+    def rows(self, split: str) -> list[list[str]]:
+        span = self._span(split)
+        rows = islice(read_rows(self.folder / f"{split}.tsv"), span.start, span.stop)
+        return [*_facing(rows, self.backwards)]
+
+    def codes(self, split: str) -> Iterator[tuple[int, list[str]]]:
+        return _codes_in(self.folder, split, self._span(split), self.backwards)
 
     def named_rows(self, split: str) -> dict[str, slice]:
-        """Where each of a split's corpora lies in its file."""
+        """Where each of a split's corpora lies among its rows."""
         return rows_by_name({part["name"]: part["pairs"] for part in self.manifest[split]})
 
-    def describe_training(self) -> dict[str, Any]:
-        parts = self.manifest["train"]
-        return {
-            "source": self.source,
-            "target": self.target,
-            "characters": self.manifest["lengths"]["characters"],
-            "parts": [(p["pairs"], p["weight"], p["name"] == BACK_TRANSLATED) for p in parts],
-        } | ({"updates": [p.get("update", 0) for p in parts]} if "update" in parts[-1] else {})
+    def training(self) -> "TrainingCorpus":
+        return next(c for c in TrainingCorpus.each(self.folder) if c.direction == self.direction)
 
-    def complete(self) -> None:
-        """Adds the files that stages depend on singly, so that renaming does not rerun them."""
-        write_manifest(self.folder / TRAINING_FILE, FORMAT_VERSION, self.describe_training())
-        rows = b"".join(file.read_bytes() for file in self.held_out_files())
-        (self.folder / HELD_OUT_FILE).write_bytes(rows)
-        for path in (self.folder / codes_file(split) for split in CODED_SPLITS):
-            if not path.exists():
-                path.write_text(CODES_HEADER)
+    def _span(self, split: str) -> range:
+        first = sum(_size(manifest, split) for manifest in self._before)
+        return range(first, first + _size(self.manifest, split))
 
-    def held_out_files(self) -> list[Path]:
-        return [self.folder / f"{split}.tsv" for split in self.held_out_splits]
+
+def write_pairs(path: Path, pairs: Sequence[Mapping[str, Any]], both_ways: bool) -> None:
+    if both_ways or len(pairs) > 1:
+        return write_manifest(path, FORMAT_VERSION, {"both_ways": both_ways, "pairs": pairs})
+    return write_manifest(path, 1, pairs[0])
+
+
+def _read_pairs(path: Path) -> tuple[list[dict[str, Any]], list[bool]]:
+    """And for each way that they are read, whether it is backwards."""
+    manifest = read_manifest(path, FORMAT_VERSION)
+    return manifest.get("pairs", [manifest]), [False] + [True] * manifest.get("both_ways", False)
+
+
+def complete(folder: Path) -> None:
+    """Adds the files that stages depend on singly, so that renaming does not rerun them."""
+    pairs, ways = _read_pairs(folder / MANIFEST_FILE)
+    described = [_describe_training(pair, len(pairs) > 1) for pair in pairs]
+    write_pairs(folder / TRAINING_FILE, described, ways[-1])
+    (folder / HELD_OUT_FILE).write_bytes(b"".join(map(Path.read_bytes, _held_out_files(folder))))
+    for path in (folder / codes_file(split) for split in CODED_SPLITS):
+        if not path.exists():
+            path.write_text(CODES_HEADER)
+
+
+def _describe_training(manifest: Mapping[str, Any], several: bool) -> dict[str, Any]:
+    parts = manifest["train"]
+    return (
+        {"source": manifest["source"], "target": manifest["target"]}
+        | {"characters": manifest["lengths"]["characters"]}
+        | {"parts": [(p["pairs"], p["weight"], p["name"] == BACK_TRANSLATED) for p in parts]}
+        | ({"updates": [p.get("update", 0) for p in parts]} if "update" in parts[-1] else {})
+        | ({"valid_pairs": _size(manifest, "valid")} if several else {})
+    )
+
+
+def _size(manifest: Mapping[str, Any], split: str) -> int:
+    return sum(part["pairs"] for part in manifest.get(split, []))
+
+
+def _held_out_files(folder: Path) -> list[Path]:
+    return [path for split in _HELD_OUT if (path := folder / f"{split}.tsv").exists()]
 
 
 class Part(NamedTuple):
@@ -91,7 +142,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingCorpus:
-    """As much of a prepared corpus as a model may learn from."""
+    """As much of one direction of a prepared corpus as a model may learn from."""
 
     folder: Path
     source: str
@@ -100,35 +151,70 @@ class TrainingCorpus:
     parts: list[Part]
     updates: Sequence[int] = ()  # for each part, the number of the update that brought it
     backwards: bool = False
+    first: int = 0  # of its rows in train.tsv
+    first_valid: int = 0
+    valid_pairs: int | None = None  # or all
 
     @classmethod
-    def load(cls, folder: Path) -> "TrainingCorpus":
+    def each(cls, folder: Path) -> list["TrainingCorpus"]:
         if (folder / TRAINING_FILE).exists():
-            fields = read_manifest(folder / TRAINING_FILE, FORMAT_VERSION)
+            pairs, ways = _read_pairs(folder / TRAINING_FILE)
         else:  # prepared under version 1 of the graph
-            fields = PreparedCorpus(folder).describe_training()
-        return cls(folder, parts=[Part(*part) for part in fields.pop("parts")], **fields)
+            pairs, ways = [_describe_training(PreparedCorpus(folder).manifest, False)], [False]
+        corpora, first, first_valid = [], 0, 0
+        for fields in pairs:
+            parts = [Part(*part) for part in fields.pop("parts")]
+            corpus = cls(folder, parts=parts, first=first, first_valid=first_valid, **fields)
+            corpora += [corpus.reversed() if backwards else corpus for backwards in ways]
+            first, first_valid = first + corpus.pairs, first_valid + (corpus.valid_pairs or 0)
+        return corpora
+
+    @property
+    def direction(self) -> Direction:
+        return Direction(self.source, self.target)
 
     @property
     def pairs(self) -> int:
         return sum(part.pairs for part in self.parts)
 
     def reversed(self) -> "TrainingCorpus":
-        return replace(self, source=self.target, target=self.source, backwards=True)
+        return replace(self, source=self.target, target=self.source, backwards=not self.backwards)
 
     def rows(self, coded: bool = False) -> Iterator[list[str]]:
-        rows = read_rows(self.folder / "train.tsv")
-        rows = _with_codes(rows, read_codes(self.folder, "train")) if coded else rows
-        return (row[::-1] for row in rows) if self.backwards else rows
+        span = range(self.first, self.first + self.pairs)
+        rows = islice(read_rows(self.folder / "train.tsv"), span.start, span.stop)
+        plain = _facing(rows, self.backwards)
+        if coded:
+            return _with_codes(plain, _codes_in(self.folder, "train", span, self.backwards))
+        return plain
 
     def forbidden(self) -> list[tuple[str, ...]]:
+        """Of every direction, as they are stored."""
         if not (files := [self.folder / HELD_OUT_FILE])[0].exists():  # version 1 of the graph
-            files = PreparedCorpus(self.folder).held_out_files()
+            files = _held_out_files(self.folder)
         return [tuple(row) for file in files for row in read_rows(file)]
 
     def validation(self) -> HeldOut:
-        valid = HeldOut.read(self.folder / "valid.tsv")
-        return HeldOut(valid.references[0], [valid.sources]) if self.backwards else valid
+        rows = islice(read_rows(self.folder / "valid.tsv"), self.first_valid, None)
+        return HeldOut.of(_facing(islice(rows, self.valid_pairs), self.backwards))
+
+
+def update_numbers(corpora: Sequence[TrainingCorpus]) -> list[int]:
+    """Of the update that brought each part, or 0."""
+    return [number for c in corpora for number in c.updates or [0] * len(c.parts)]
+
+
+def _facing(rows: Iterator[list[str]], backwards: bool) -> Iterator[list[str]]:
+    """Backwards, the first reference is the source."""
+    return (row[1::-1] for row in rows) if backwards else rows
+
+
+def _codes_in(
+    folder: Path, split: str, span: range, backwards: bool
+) -> Iterator[tuple[int, list[str]]]:
+    for number, row in takewhile(lambda coded: coded[0] <= span.stop, read_codes(folder, split)):
+        if number > span.start:
+            yield number - span.start, row[::-1] if backwards else row
 
 
 def codes_file(split: str) -> str:

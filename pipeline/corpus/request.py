@@ -1,4 +1,4 @@
-"""What a corpus is prepared from."""
+"""What one pair of languages is prepared from."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,6 +29,7 @@ class Request:
     fixed: Mapping[str, Rows] = field(default_factory=dict)  # splits that an earlier run drew
     draw: int = 0  # each number draws other sentences
     parent_seen: Keys | None = None
+    both_ways: bool = False
 
     @property
     def update(self) -> int:

@@ -35,6 +35,7 @@ class Survey:
     # Only where updates need them:
     exact_source_keys: NDArray[np.uint64]
     dates: NDArray[np.int64]
+    target_keys: NDArray[np.uint64]  # only where there are several directions
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Forbidden:
 
     sources: set[int]
     targets: set[int]
+    across: bool  # directions: then a sentence is held out of both sides
 
 
 def survey_corpus(
@@ -54,7 +56,7 @@ def survey_corpus(
     with_dates: bool,
 ) -> Survey:
     verdicts, keys, lengths = array("B"), array("Q"), array("I")
-    exact_sources, dates = array("Q"), array("q")
+    exact_sources, dates, target_keys = array("Q"), array("q"), array("Q")
     skipped: Counter[str] = Counter()
     sample: list[Pair] = []
     for record in records:
@@ -76,6 +78,8 @@ def survey_corpus(
         if with_dates:
             exact_sources.append(exact_key(source))
             dates.append(record.changed if isinstance(record, Dated) else 0)
+        if forbidden.across:
+            target_keys.append(loose_key(target))
         if len(sample) < SAMPLE_PAIRS:
             sample.append(record)
         if len(verdicts) % PROGRESS_PAIRS == 0:
@@ -91,7 +95,9 @@ def survey_corpus(
         codes[lopsided & filled & (codes == CODES["kept"])] = CODES["length_ratio"]
     slip = find_slip(*relative)
     arrays = codes, source_keys, pair_keys, source_lengths, target_lengths
-    return Survey(*arrays, skipped, sample, slip, np.asarray(exact_sources), np.asarray(dates))
+    return Survey(
+        *arrays, skipped, sample, slip, *map(np.asarray, (exact_sources, dates, target_keys))
+    )
 
 
 def joined(surveys: Sequence[Survey], field: str) -> NDArray[Any]:

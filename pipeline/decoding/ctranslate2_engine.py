@@ -43,16 +43,19 @@ class CTranslate2Engine(Engine):
         for index, limit in enumerate(limits):
             by_limit[limit].append(index)
         pending: dict[int, Any] = {}
+        prefix = [self._pieces[token] for token in rules.prefix]
         for limit, indices in by_limit.items():
             results = self._translator.translate_batch(
                 # The export adds the end-of-sentence piece itself.
                 [[self._pieces[token] for token in sources[index][:-1]] for index in indices],
+                target_prefix=[prefix] * len(indices) if prefix else None,
                 beam_size=rules.beam,
                 num_hypotheses=rules.wanted,
                 length_penalty=rules.length_exponent,
                 max_batch_size=self._batch_sentences,
                 max_input_length=0,
-                max_decoding_length=limit,
+                min_decoding_length=len(prefix) + 1,
+                max_decoding_length=len(prefix) + limit,
                 use_vmap=self._shortlist,
                 return_scores=True,
                 return_end_token=True,
@@ -64,8 +67,10 @@ class CTranslate2Engine(Engine):
     def _hypothesis(self, result: Any, rules: Rules) -> Hypothesis:
         found = []
         for pieces, score in zip(result.hypotheses, result.scores, strict=True):
-            ids = [self._ids[piece] for piece in pieces if self._ids[piece] != rules.end_id]
-            found.append(Hypothesis(ids, score * len(pieces) ** rules.length_exponent, len(pieces)))
+            written = [self._ids[piece] for piece in pieces[len(rules.prefix) :]]
+            ids = [token for token in written if token != rules.end_id]
+            total = score * len(pieces) ** rules.length_exponent
+            found.append(Hypothesis(ids, total, len(written)))
         return found[0]._replace(others=tuple(found[1:]))
 
     def _why_unusable(self, kind: str, index: int) -> str | None:

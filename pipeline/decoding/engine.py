@@ -5,6 +5,8 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 from pipeline.decoding.search import Hypothesis, Rules, output_limit
 from pipeline.errors import UserError
@@ -15,15 +17,28 @@ log = logging.getLogger(__name__)
 Sentences = Sequence[Sequence[int]]
 
 
+def never_written(config: ModelConfig, unknown_id: int) -> list[int]:
+    """M2M100's decoder starts with the id that also ends a sentence."""
+    return [unknown_id] + [config.start_id] * (config.start_id != config.end_id)
+
+
 class Engine(ABC):
     def __init__(self, config: ModelConfig, batch_tokens: int, unknown_id: int) -> None:
         self.config, self._unknown_id = config, unknown_id
         self.batch_tokens = batch_tokens  # padded source tokens times the beam
         self.length_exponent = 1.0
+        self.source_prefix, self.target_prefix = list[int](), list[int]()
         self.batch_seconds: deque[float] = deque(maxlen=1000)
 
+    def facing(self, source_prefix: list[int], target_prefix: list[int], exponent: float) -> Self:
+        """For one direction, with the same loaded model."""
+        engine = copy(self)
+        engine.source_prefix, engine.target_prefix = source_prefix, target_prefix
+        engine.length_exponent = exponent
+        return engine
+
     def translate(self, sources: Sentences, beam: int, wanted: int = 1) -> list[Hypothesis]:
-        """Neither the sources nor their translations carry an end-of-sentence id."""
+        """Neither the sources nor their translations carry a prefix or an end-of-sentence id."""
         waiting = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
         outputs = dict[int, Hypothesis]()
         done = 0
@@ -46,7 +61,8 @@ class Engine(ABC):
 
     def banned_ids(self, position: int) -> list[int]:
         """Text in, text out: no special piece, and a translation may not end before it starts."""
-        return [self._unknown_id, self.config.start_id] + [self.config.end_id] * (position == 0)
+        is_first = position == len(self.target_prefix)
+        return never_written(self.config, self._unknown_id) + [self.config.end_id] * is_first
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError) or "out of memory" in str(error)
@@ -56,12 +72,12 @@ class Engine(ABC):
 
     def _try_batch(self, sources: Sentences, beam: int, wanted: int) -> list[Hypothesis] | None:
         started = time.perf_counter()
-        config = self.config
-        limits = [output_limit(len(ids), config.max_positions) for ids in sources]
-        rules = Rules(config.start_id, config.end_id, beam, self.length_exponent, wanted)
+        config, prefix = self.config, self.target_prefix
+        limits = [output_limit(len(ids), config.max_positions - len(prefix)) for ids in sources]
+        rules = Rules(config.start_id, config.end_id, beam, self.length_exponent, wanted, prefix)
         try:
             outputs = self.translate_batch(
-                [[*ids, config.end_id] for ids in sources], limits, rules
+                [[*self.source_prefix, *ids, config.end_id] for ids in sources], limits, rules
             )
         except Exception as error:
             if not self.is_out_of_memory(error):

@@ -46,6 +46,7 @@ class Rules(NamedTuple):
     # Finished hypotheses are ranked by log-probability over their length to this power.
     length_exponent: float = 1.0
     wanted: int = 1  # of them. For more than one, the host looks at every step
+    prefix: Sequence[int] = ()  # read after the start, and no part of a hypothesis
 
 
 class _Best(NamedTuple):
@@ -72,9 +73,12 @@ def search(decoding: Decoding, limits: Sequence[int], rules: Rules) -> list[Hypo
     history = xp.full((len(limits), max(limits)), rules.end_id, device=limit.device)
     best = _Best(scores - math.inf, scores, history, xp.zeros_like(limit))
     finished: list[list[Hypothesis]] = [[] for _ in limits]
+    for position, forced in enumerate(rules.prefix):
+        decoding.step(tokens, position, 1)
+        tokens = xp.full_like(limit, forced)
     for position in range(max(limits)):
         # One spare candidate a row, since one of them may be the end of the sentence.
-        step = decoding.step(tokens, position, beam + 1 if beam > 1 else 1)
+        step = decoding.step(tokens, len(rules.prefix) + position, beam + 1 if beam > 1 else 1)
         scores, tokens, parents = _rank(xp, scores, *step, len(active), 2 * beam)
         history = history[parents]
         history[:, :, position] = tokens

@@ -61,7 +61,7 @@ class TorchEngine(Engine):
         self, sources: Sentences, limits: list[int], rules: Rules
     ) -> list[Hypothesis]:
         with autocast(self._model.device, self._precision):
-            slots = rules.beam * max(limits)
+            slots = len(rules.prefix) + rules.beam * max(limits)
             decoding = TorchDecoding(self._model, sources, self.banned_ids, slots)
             return search(decoding, limits, rules)
 

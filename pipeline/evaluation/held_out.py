@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
@@ -14,29 +15,55 @@ from pipeline.evaluation.scores import score
 from pipeline.evaluation.significance import paired_bootstrap, verdict
 from pipeline.evaluation.with_memory import score_with_memory, users_memory
 from pipeline.storage import read_manifest, write_manifest
+from pipeline.text.directions import Direction
 from pipeline.text.segment import Segment
+from pipeline.translation.loading import Texts
 from pipeline.translation.text_translation import TextTranslation, Translation
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # only for several directions
 DETAILS_FILE = "evaluation.json"
 TITLES = {"test": "the test set", "general": "the general test set", "new": "held-out new text"}
 _HEADLINES = ("bleu", "chrf", "signature", "chrf_signature", "sentences")
 
 
-def read_details(folder: Path) -> dict[str, Any]:
-    return read_manifest(folder / DETAILS_FILE, FORMAT_VERSION)
+# By direction, then by split. A model's only direction is not named.
+Details = Mapping[Direction | None, Mapping[str, Any]]
+
+
+def read_details(folder: Path) -> Details:
+    details = read_manifest(folder / DETAILS_FILE, FORMAT_VERSION)
+    if "directions" not in details:
+        return {None: details}
+    return {Direction(e["source"], e["target"]): e["splits"] for e in details["directions"]}
+
+
+def save_evaluations(folder: Path, evaluations: Mapping[Direction, "Evaluation"]) -> None:
+    """Several directions get a folder each. Their test sets also lie end to end, for MLflow."""
+    first, *others = evaluations.values()
+    if not others:
+        first.save_translations(folder)
+        return write_manifest(folder / DETAILS_FILE, 1, first.details)
+    for direction, evaluation in evaluations.items():
+        (folder / direction.name).mkdir()
+        evaluation.save_translations(folder / direction.name)
+    texts = ((folder / direction.name / "test.txt").read_bytes() for direction in evaluations)
+    (folder / "test.txt").write_bytes(b"".join(texts))
+    rows = (row for evaluation in evaluations.values() for row in evaluation.corpus.rows("test"))
+    (folder / "test.tsv").write_text("".join("\t".join(row) + "\n" for row in rows), "utf-8")
+    entries = [d._asdict() | {"splits": one.details} for d, one in evaluations.items()]
+    return write_manifest(folder / DETAILS_FILE, FORMAT_VERSION, {"directions": entries})
 
 
 class Evaluation:
     def __init__(
         self, model: TextTranslation, corpus: PreparedCorpus, beam: int, tokenized: bool
     ) -> None:
-        self._model, self._corpus, self._beam, self._tokenized = model, corpus, beam, tokenized
+        self._model, self.corpus, self._beam, self._tokenized = model, corpus, beam, tokenized
         self._translations: dict[str, list[str]] = {}
         self._found: dict[str, list[Translation]] = {}
-        details = self._details = {split: self._evaluate(split) for split in corpus.held_out_splits}
+        details = self.details = {split: self._evaluate(split) for split in corpus.held_out_splits}
         test, kind = details["test"], "synthetic test" if corpus.synthetic else "test"
         line = "BLEU {bleu:.2f}, chrF {chrf:.2f} on {sentences} {0} sentences ({signature})"
         log.info(line.format(kind, **test))
@@ -54,22 +81,28 @@ class Evaluation:
             f"{s}_bleu": details[s]["bleu"] for s in ("general", "new") if s in details
         }
 
-    def compare_with_parent(self, parent: TextTranslation) -> None:
-        for split in (split for split in self._details if split != "valid"):
-            text, after = self._corpus.held_out(split), self._translations[split]
-            before, target = parent.texts(text.sources, self._beam), self._corpus.target
-            found = paired_bootstrap(before, after, text.references, target, self._tokenized)
-            words, bleus = verdict(found, ("the parent", "this model"), len(after)), found[0].scores
-            log.info("On %s, BLEU went from %.2f to %.2f. %s", TITLES[split], *bleus, words)
-            self._details[split]["parent"] = {
-                "differences": [*map(asdict, found)],
-                "verdict": words,
-            }
-            self.metrics[f"parent_{split}_bleu"] = bleus[0]
+    def compare_with_parent(self, parent: Texts) -> None:
+        for split in (split for split in self.details if split != "valid"):
+            self._compare("parent", parent, split)
+
+    def compare_with_baseline(self, name: str, baseline: Texts) -> None:
+        self._translations["test.baseline"] = self._compare("baseline", baseline, "test")
+        self.details["test"]["baseline"]["name"] = name
+
+    def _compare(self, role: str, other: Texts, split: str) -> list[str]:
+        text, ours = self.corpus.held_out(split), self._translations[split]
+        theirs, target = other(text.sources, self._beam), self.corpus.target
+        found = paired_bootstrap(theirs, ours, text.references, target, self._tokenized)
+        words, bleus = verdict(found, (f"the {role}", "this model"), len(ours)), found[0].scores
+        line = "On %s, the %s has BLEU %.2f and this model %.2f. %s"
+        log.info(line, TITLES[split], role, *bleus, words)
+        self.details[split][role] = {"differences": [*map(asdict, found)], "verdict": words}
+        self.metrics[f"{role}_{split}_bleu"] = bleus[0]
+        return theirs
 
     def measure_memory_use(self) -> None:
         """Beside `bleu`, which stays the model's alone."""
-        text, index = self._corpus.held_out("test"), users_memory(self._corpus)
+        text, index = self.corpus.held_out("test"), users_memory(self.corpus)
         self._translations["test.memory"], self.metrics["memory"] = score_with_memory(
             self._model, index, text, self._found["test"], self._beam, self._tokenized
         )
@@ -78,7 +111,7 @@ class Evaluation:
 
     def measure_term_use(self, glossary: Glossary) -> None:
         self._model.follow(glossary)
-        test, plain = self._corpus.held_out("test"), self._translations["test"]
+        test, plain = self.corpus.held_out("test"), self._translations["test"]
         hinted = self._translations["test.glossary"] = self._model.texts(test.sources, self._beam)
         uses = [
             (glossary.uses(without, term), glossary.uses(given, term))
@@ -98,19 +131,18 @@ class Evaluation:
             "bleu": self._score(hinted, test)["bleu"],
         }
 
-    def save(self, folder: Path) -> None:
+    def save_translations(self, folder: Path) -> None:
         for name, lines in self._translations.items():
             (folder / f"{name}.txt").write_text("".join(f"{line}\n" for line in lines), "utf-8")
-        write_manifest(folder / DETAILS_FILE, FORMAT_VERSION, self._details)
 
     def _evaluate(self, split: str) -> dict[str, Any]:
-        text, started = self._corpus.held_out(split), time.perf_counter()
+        text, started = self.corpus.held_out(split), time.perf_counter()
         self._model.engine.batch_seconds.clear()
         found = self._model.translate([*map(Segment.plain, text.sources)], self._beam)
         lines = self._translations[split] = [one.segment.write() for one in found]
         self._found[split] = found
         seconds, scores = time.perf_counter() - started, self._score(lines, text)
-        sets = self._corpus.named_rows(split)
+        sets = self.corpus.named_rows(split)
         return scores | {
             # The registry compares scores only where this is the same.
             "fingerprint": text.fingerprint() + "-tokenized" * self._tokenized,
@@ -123,4 +155,4 @@ class Evaluation:
         }
 
     def _score(self, lines: list[str], text: HeldOut) -> dict[str, Any]:
-        return asdict(score(lines, text.references, self._corpus.target, self._tokenized))
+        return asdict(score(lines, text.references, self.corpus.target, self._tokenized))

@@ -7,7 +7,7 @@ from typing import Any
 from sacrebleu.metrics.chrf import CHRF
 
 from pipeline.annotations.capitals import upper
-from pipeline.corpus.prepared import PreparedCorpus, read_codes
+from pipeline.corpus.prepared import PreparedCorpus
 from pipeline.evaluation.scores import corpus_bleu
 from pipeline.text.placeholders import NUMBER, lost_numbers
 from pipeline.text.segment import Segment
@@ -32,7 +32,7 @@ class Robustness:
 
     def _tags(self) -> dict[str, Any]:
         """A test set that has none gets one around each sentence's second word."""
-        coded = {line - 1: row for line, row in read_codes(self._corpus.folder, "test")}
+        coded = {line - 1: row for line, row in self._corpus.codes("test")}
         rows = _spread(list(coded) or range(len(self._plain)))
         made_up = (
             re.sub(

@@ -1,10 +1,10 @@
 """Whether an update made the model better."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pipeline.evaluation.held_out import TITLES, read_details
+from pipeline.evaluation.held_out import TITLES, Details, read_details
 from pipeline.evaluation.significance import MIN_SENTENCES, SIGNIFICANCE_LEVEL
 
 
@@ -12,20 +12,18 @@ def summarize_update(evaluation: Path) -> tuple[list[tuple[str, ...]], str]:
     """A table, and a sentence."""
     details = read_details(evaluation)
     rows: list[tuple[str, ...]] = [("BLEU on", "Sentences", "Old model", "New model", "Gain", "p")]
-    for split in filter(details.__contains__, TITLES):
-        bleu = details[split]["parent"]["differences"][0]
+    for title, sentences, bleu in _differences(details):
         old, new = bleu["scores"]
         figures = f"{old:.2f}", f"{new:.2f}", f"{new - old:+.2f}", f"{bleu['p_value']:.3f}"
-        rows.append((TITLES[split], f"{details[split]['sentences']:,}", *figures))
+        rows.append((title, f"{sentences:,}", *figures))
     return rows, conclude(details)
 
 
-def conclude(details: Mapping[str, Any]) -> str:
+def conclude(details: Details) -> str:
     better, worse = list[str](), list[str]()
-    for split in filter(details.__contains__, TITLES):
-        bleu = details[split]["parent"]["differences"][0]
-        if details[split]["sentences"] >= MIN_SENTENCES and bleu["p_value"] < SIGNIFICANCE_LEVEL:
-            (better if bleu["scores"][1] > bleu["scores"][0] else worse).append(TITLES[split])
+    for title, sentences, bleu in _differences(details):
+        if sentences >= MIN_SENTENCES and bleu["p_value"] < SIGNIFICANCE_LEVEL:
+            (better if bleu["scores"][1] > bleu["scores"][0] else worse).append(title)
     gains, losses = " and ".join(better), " and ".join(worse)
     if better and worse:
         verdict = f"The new model is better on {gains}, and the old one on {losses}."
@@ -33,4 +31,12 @@ def conclude(details: Mapping[str, Any]) -> str:
         verdict = f"The {'new' if better else 'old'} model is better, on {gains or losses}."
     else:
         verdict = "Neither model is shown to be better."
-    return verdict + " The update was too small to hold any of it out." * ("new" not in details)
+    too_small = not any("new" in splits for splits in details.values())
+    return verdict + " The update was too small to hold any of it out." * too_small
+
+
+def _differences(details: Details) -> Iterator[tuple[str, int, Any]]:
+    for direction, splits in details.items():
+        for split in filter(splits.__contains__, TITLES):
+            title = TITLES[split] + f" from {direction}" * bool(direction)
+            yield title, splits[split]["sentences"], splits[split]["parent"]["differences"][0]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.corpus.near_matches import MAX_PAIRS, index_of
-from pipeline.corpus.prepared import DRAWN, HeldOut, PreparedCorpus, TrainingCorpus
+from pipeline.corpus.prepared import DRAWN, DROPPED_FILE, HeldOut, PreparedCorpus
 from pipeline.evaluation.calibration import sentence_chrfs
 from pipeline.evaluation.scores import corpus_bleu
 from pipeline.memory.index import Index
@@ -29,11 +29,13 @@ def users_memory(corpus: PreparedCorpus) -> Index:
 
     A drawn test set came out of the memory, so there those units would be the references.
     """
-    index = index_of(TrainingCorpus.load(corpus.folder))
+    index = index_of(corpus.training())
     if DRAWN not in corpus.named_rows("test"):
-        with (corpus.folder / "dropped.jsonl").open("rb") as file:
+        with (corpus.folder / DROPPED_FILE).open("rb") as file:
             entries = (e for e in map(json.loads, file) if e["reason"] == "in_held_out")
-            units = (Unit((e["source"], e["target"])) for e in entries)
+            target, way = corpus.pair.target, -1 if corpus.backwards else 1
+            own = (entry for entry in entries if entry.get("target_language", target) == target)
+            units = (Unit((entry["source"], entry["target"])[::way]) for entry in own)
             index.replace_file(1, islice(units, MAX_PAIRS))
     return index
 

@@ -2,9 +2,9 @@
 
 import hashlib
 import logging
+from pathlib import Path
 
 from pipeline.corpus.fixed_sets import FixedSets
-from pipeline.corpus.prepared import PreparedCorpus
 from pipeline.errors import UserError
 from pipeline.execution.restore import restore_now
 from pipeline.execution.stage import Stage
@@ -21,16 +21,17 @@ class HeldOutKeeper:
         outs = recorded_stages().get(stage.name, {}).get("outs", [])
         self._recorded = {out["path"]: out.get("md5") for out in outs}
         self._earlier = self._find_earlier() if self._purposes else FixedSets()
-        self.draw, self.sets = self._earlier.draw, self._earlier.suiting(self._purposes)
-        for split in sorted(
-            self._earlier.sets.keys() & self._purposes.keys() - {*self.sets, "new"}
-        ):
+        self.draw, pairs = self._earlier.draw, stage.params.data.pairs
+        self.sets = {pair: self._earlier.suiting(self._purposes, pair) for pair in pairs}
+        for split, found in sorted(self._earlier.sets.items()):
+            if self._purposes.get(split) in (None, found["drawn_for"]) or split.startswith("new"):
+                continue
             log.warning(
                 f"The {split} set is drawn again, because its size or its corpus's languages "
                 "changed, or the sample was replaced. Earlier scores were on another one."
             )
 
-    def keep(self, corpus: PreparedCorpus) -> None:
+    def keep(self, corpus: Path) -> None:
         if layout.HELD_OUT not in self._stage.declared.outs:
             return
         path = self._stage.file(layout.HELD_OUT)

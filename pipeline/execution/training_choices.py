@@ -1,12 +1,13 @@
 """Settling a job's `auto` settings, before it trains."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import torch
 
-from pipeline.annotations import matches, terms
+from pipeline.annotations import matches, target_language, terms
+from pipeline.corpus.prepared import update_numbers
 from pipeline.execution.training_job import Job
 from pipeline.execution.training_record import TrainingRecord
 from pipeline.model.config import ModelInfo
@@ -39,17 +40,19 @@ def choose(
     # A resumed run keeps what `auto` came to when it began, whatever it comes to since an upgrade.
     earlier = team.from_leader(record.earlier_choices() if team.leads else {})
     asked = earlier.get("model") or job.model.model_dump(exclude_none=True)
+    tokenizer = Tokenizer.load(job.tokenizer)
     if parent := ModelInfo.load(job.parent) if job.parent else None:
-        shape, longest = keep_shape(asked, parent.config), parent.max_source_tokens
+        shape = replace(keep_shape(asked, parent.config), vocab_size=tokenizer.size)
+        longest = parent.max_source_tokens
     else:
-        shape = choose_model(asked, dataset, Tokenizer.load(job.tokenizer))
+        shape = choose_model(asked, dataset, tokenizer)
         longest = MIN_SOURCE_TOKENS
     asked = earlier.get("train") or job.train.model_dump(exclude_none=True)
     figures = _measure_parent(job, dataset, team, device)
     config = choose_training(asked, seed, dataset, shape, figures.get("parent_distance", 1.0))
     if parent and job.fine_tune.is_update:
-        newest = max(job.corpus.updates, default=0)
-        new = [part for part, update in enumerate(job.corpus.updates) if update == newest]
+        updates = update_numbers(job.corpora)
+        new = [part for part, update in enumerate(updates) if update == max(updates) > 0]
         if not earlier:
             rate = parent.settings.get("train.learning_rate")
             config = plan_update(config, dataset, new, rate, job.fine_tune.update_steps)
@@ -67,9 +70,22 @@ def choose(
     )
     # A dataset of version 1 does not say that it has hints.
     taught = sorted({*dataset.annotations, *[terms.NAME] * bool(settings.get("glossary.hints"))})
-    direction = job.corpus.source, job.corpus.target
-    info = ModelInfo("torch", *direction, longest, shape, settings, annotations=taught)
-    return Choices(info, config, figures)
+    prefixes = target_language.prefixes([corpus.direction for corpus in job.corpora], parent)
+    infos = [
+        ModelInfo(
+            "torch",
+            *direction,
+            longest,
+            shape,
+            settings,
+            annotations=taught,
+            source_prefix=both.source,
+            target_prefix=both.target,
+            licence=parent.licence if parent else None,
+        )
+        for direction, both in prefixes.items()
+    ]
+    return Choices(ModelInfo.joined(infos), config, figures)
 
 
 def _measure_parent(
@@ -82,7 +98,7 @@ def _measure_parent(
         Tokenizer.load(job.parent),
         ModelInfo.load(job.parent),
     )
-    loss = Validation(*parent, job.corpus.validation(), team).loss(MEASURING_TOKENS)
+    loss = Validation(*parent, job.validation(), team).loss(MEASURING_TOKENS)
     distance = parent_distance(loss, dataset)
     log.info(
         f"The parent's loss here is {loss:.2f}, and it cuts this text into {dataset.fineness:.2f} "

@@ -6,16 +6,17 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipeline.corpus.prepared import TrainingCorpus
+from pipeline.corpus.prepared import HeldOut, TrainingCorpus
 from pipeline.device.selection import find_device
 from pipeline.errors import UserError
 from pipeline.execution.lifetime import STOP_SIGNALS
 from pipeline.execution.stage import ERROR_FILE, Stage
 from pipeline.project.params import FineTune, Model, Train
+from pipeline.text.directions import Direction
 
 
 class Job(NamedTuple):
-    corpus: TrainingCorpus
+    corpora: list[TrainingCorpus]  # one for each direction
     tokenizer: Path
     dataset: Path
     parent: Path | None
@@ -28,6 +29,9 @@ class Job(NamedTuple):
     metrics_output: Path
     name: str  # of the run, without the suffix that makes it unique
     fine_tune: FineTune = FineTune()
+
+    def validation(self) -> dict[Direction, HeldOut]:
+        return {corpus.direction: corpus.validation() for corpus in self.corpora}
 
 
 def launch_team(stage: Stage, job: Job, module: str) -> None:

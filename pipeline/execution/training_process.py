@@ -13,6 +13,7 @@ from pathlib import Path
 import torch
 
 from pipeline.console import exit_on_user_error, show_messages
+from pipeline.corpus.prepared import TrainingCorpus
 from pipeline.corpus.seen import SEEN_FILE
 from pipeline.device.memory import is_out_of_memory, peak_memory_mb
 from pipeline.device.precision import select_precision
@@ -26,6 +27,7 @@ from pipeline.execution.training_job import Job, launch_team
 from pipeline.execution.training_record import TrainingRecord
 from pipeline.model.config import ModelInfo
 from pipeline.model.files import load_model, save_model
+from pipeline.model.resizing import resize
 from pipeline.process import usable_cores
 from pipeline.storage import write_json
 from pipeline.tracking.journal import Journal
@@ -35,7 +37,7 @@ from pipeline.training.loop import Trainer
 from pipeline.training.parallel.team import Team, join_team
 from pipeline.training.plan import new_model
 from pipeline.training.progress_bar import ProgressBar
-from pipeline.training.validation import Validation
+from pipeline.training.validation import DirectionValidation, Validation
 from pipeline.vocabulary.dataset import Dataset
 from pipeline.vocabulary.tokenizer import Tokenizer
 
@@ -73,10 +75,12 @@ def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outp
     info, config, reasons = choose(job, stage.params.seed, dataset, record, team, device)
     precision = select_precision(device, runtime.precision, runtime.tf32)
     if job.parent:
-        model = load_model(job.parent, config.dropout).to(device)
+        model, inherited = load_model(job.parent, config.dropout), Tokenizer.load(job.parent).pieces
+        resize(model, inherited, tokenizer.pieces, like=inherited)
+        model = model.to(device)
     else:
         model = new_model(info.config, config, dataset).to(device)
-    validate = Validation(model, tokenizer, info, job.corpus.validation(), team, precision)
+    validate = Validation(model, tokenizer, info, job.validation(), team, precision)
     machine = {"device": str(device), "device_name": device_name(device), "precision": precision}
     tags = machine | {"processes": str(team.size), "threads": str(torch.get_num_threads())}
     tags |= versions() | {"stage": stage.name}
@@ -91,19 +95,11 @@ def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outp
         checkpoints = Checkpoints(record.folder)
         trainer = Trainer(model, dataset, config, where, validate, checkpoints, reporters, team)
         _run(trainer, journal)
-        if job.parent and job.fine_tune.is_update:  # choosing them again would take as long
-            parent = ModelInfo.load(job.parent)
-            exponent = parent.length_exponent
-            fitted = Calibration(parent.confidence_weights, parent.repairs_from)
-        else:
-            exponent = validate.choose_length_exponent()
-            fitted = team.from_leader(
-                calibrate(validate.translation, job.corpus) if team.leads else Calibration([], 0)
-            )
+        each = zip(job.corpora, validate.directions, strict=True)
+        info = ModelInfo.joined([_tuned(job, corpus, valid, team) for corpus, valid in each])
     progress, history = trainer.progress, team.from_leader(record.files() if team.leads else {})
     if not writes_outputs:
         return
-    info = replace(info, length_exponent=exponent, **fitted._asdict())
     save_model(job.model_output, model, tokenizer, info)
     with suppress(FileNotFoundError):  # a dataset of version 1
         shutil.copyfile(job.dataset / SEEN_FILE, job.model_output / SEEN_FILE)
@@ -120,6 +116,20 @@ def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outp
         "valid_bleu": round(trainer.best.bleu, 2),
     }
     write_json(job.metrics_output, machine | figures | reasons)
+
+
+def _tuned(job: Job, corpus: TrainingCorpus, valid: DirectionValidation, team: Team) -> ModelInfo:
+    """One direction's manifest, with what validation says of its search and its confidence."""
+    if job.parent and job.fine_tune.is_update:  # choosing them again would take as long
+        parent = ModelInfo.load(job.parent).facing(*corpus.direction, "The parent")
+        exponent = parent.length_exponent
+        fitted = Calibration(parent.confidence_weights, parent.repairs_from)
+    else:
+        exponent = valid.choose_length_exponent()
+        fitted = team.from_leader(
+            calibrate(valid.translation, corpus) if team.leads else Calibration([], 0)
+        )
+    return replace(valid.translation.info, length_exponent=exponent, **fitted._asdict())
 
 
 def _run(trainer: Trainer, journal: Journal | None) -> None:

@@ -9,6 +9,7 @@ from ctranslate2.specs import Activation, LayerSpec, TransformerSpec
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from pipeline.decoding.engine import never_written
 from pipeline.model.config import ModelInfo
 from pipeline.model.transformer import DecoderLayer, Transformer
 from pipeline.vocabulary.tokenizer import Tokenizer
@@ -40,12 +41,11 @@ def _specify(model: Transformer, tokenizer: Tokenizer) -> Any:
         pre_norm=config.pre_norm,
         activation=Activation.RELU if config.activation == "relu" else Activation.SWISH,
     )
-    embedding = _array(model.embedding.weight)
-    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = embedding
-    spec.decoder.projection.weight = embedding
+    spec.encoder.embeddings[0].weight = _array(model.reader.weight)
+    spec.decoder.embeddings.weight = spec.decoder.projection.weight = _array(model.embedding.weight)
     # The torch engine bans these ids as it decodes; here the ban is part of the model.
     spec.decoder.projection.bias = _array(model.output_bias)
-    spec.decoder.projection.bias[[tokenizer.unknown_id, config.start_id]] = _NEVER
+    spec.decoder.projection.bias[never_written(config, tokenizer.unknown_id)] = _NEVER
     for stack_spec, stack in ((spec.encoder, model.encoder), (spec.decoder, model.decoder)):
         stack_spec.position_encodings.encodings = _array(model.position_table)
         if isinstance(stack.norm, nn.LayerNorm):

@@ -1,16 +1,17 @@
 """The inputs and expected outputs that travel with an export, to check it on another machine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pipeline.errors import UserError
+from pipeline.model.config import ModelInfo
 from pipeline.storage import read_manifest, write_manifest
 from pipeline.translation.text_translation import TextTranslation
 
 EXAMPLES_FILE = "examples.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 EXAMPLES = 10
 CANDIDATES = 50
 # INT8 rounds differently from one processor to the next, which can tip a close choice of word.
@@ -24,32 +25,54 @@ class Outcome(NamedTuple):
 
 
 def write_examples(
-    folder: Path, export: TextTranslation, trained: TextTranslation, sources: Sequence[str]
+    folder: Path, directions: Iterable[tuple[TextTranslation, TextTranslation, Sequence[str]]]
 ) -> None:
+    """Each direction has its export, its trained model and some sources."""
+    examples = [
+        {"source": outcome.source, "expected": outcome.expected} | _prompt(export.info)
+        for export, trained, sources in directions
+        for outcome in _choose(export, trained, sources)
+    ]
+    content = {"min_matching_share": MIN_MATCHING_SHARE, "examples": examples}
+    write_manifest(folder / EXAMPLES_FILE, FORMAT_VERSION, content)
+
+
+def _prompt(info: ModelInfo) -> dict[str, Any]:
+    prefixes = {"source_prefix": info.source_prefix, "target_prefix": info.target_prefix}
+    return {"direction": info.direction, **prefixes}
+
+
+def _choose(
+    export: TextTranslation, trained: TextTranslation, sources: Sequence[str]
+) -> list[Outcome]:
     """Prefers sentences on which the two models agree: rounding is least likely to change them."""
     longest, encode = export.info.max_source_tokens, export.tokenizer.encode
-    fitting = (
-        source for source in dict.fromkeys(sources) if 0 < len(encode([source])[0]) < longest
-    )
+    distinct = dict.fromkeys(map(export.tokenizer.readable, sources))
+    fitting = (source for source in distinct if 0 < len(encode([source])[0]) < longest)
     outcomes: list[Outcome] = []
     for source in islice(fitting, CANDIDATES):
         outcomes.append(Outcome(source, _translate(export, source), _translate(trained, source)))
         if sum(outcome.expected == outcome.got for outcome in outcomes) == EXAMPLES:
             break
-    outcomes.sort(key=lambda outcome: outcome.expected != outcome.got)
-    examples = [{"source": o.source, "expected": o.expected} for o in outcomes[:EXAMPLES]]
-    content = {"min_matching_share": MIN_MATCHING_SHARE, "examples": examples}
-    write_manifest(folder / EXAMPLES_FILE, FORMAT_VERSION, content)
+    return sorted(outcomes, key=lambda outcome: outcome.expected != outcome.got)[:EXAMPLES]
 
 
 def run_examples(folder: Path, model: TextTranslation) -> tuple[list[Outcome], bool]:
-    """What became of each example, and whether enough of them match."""
+    """What became of each example, and whether enough of them match in every direction."""
     if not (folder / EXAMPLES_FILE).exists():
         raise UserError(f"{folder} has no {EXAMPLES_FILE}. Name an export: artifacts/export.")
-    content = read_manifest(folder / EXAMPLES_FILE, FORMAT_VERSION)
-    outcomes = [Outcome(**e, got=_translate(model, e["source"])) for e in content["examples"]]
-    matching = sum(outcome.got == outcome.expected for outcome in outcomes)
-    return outcomes, matching >= max(1, content["min_matching_share"] * len(outcomes))
+    content, outcomes, passed = read_manifest(folder / EXAMPLES_FILE, FORMAT_VERSION), [], True
+    for facing in model.each():
+        direction = list(facing.info.direction)
+        own = [
+            Outcome(example["source"], example["expected"], _translate(facing, example["source"]))
+            for example in content["examples"]
+            if example.get("direction", direction) == direction  # version 1 names none
+        ]
+        matching = sum(outcome.got == outcome.expected for outcome in own)
+        passed &= matching >= max(1, content["min_matching_share"] * len(own))
+        outcomes += own
+    return outcomes, passed
 
 
 def _translate(model: TextTranslation, source: str) -> str:

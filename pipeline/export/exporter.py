@@ -6,18 +6,21 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from pipeline.corpus.prepared import PreparedCorpus, TrainingCorpus
 from pipeline.decoding.onnx_extra import importing_onnx
 from pipeline.errors import UserError
-from pipeline.evaluation.scores import corpus_bleu, score
+from pipeline.evaluation.by_direction import gather, of_direction
+from pipeline.evaluation.scores import Scores, score
 from pipeline.export.card import write_card
 from pipeline.export.ctranslate2_format import write_ctranslate2
 from pipeline.export.examples import write_examples
 from pipeline.export.shortlist import choose_shortlist
-from pipeline.model.config import MEMORY_FILE, SHORTLIST_FILE
+from pipeline.model.config import MEMORY_FILE, SHORTLIST_FILE, ModelInfo
 from pipeline.model.files import load_model
+from pipeline.text.directions import Direction
 from pipeline.translation.loading import open_model
 from pipeline.translation.text_translation import TextTranslation
 from pipeline.vocabulary.dataset import Dataset
@@ -36,88 +39,108 @@ class Exporter:
     def __init__(
         self,
         model: Path,
-        corpus: PreparedCorpus,
+        corpora: Sequence[PreparedCorpus],
         evaluated: Mapping[str, Any],
         max_bleu_drop: float,
         threads: int | None,
         placeholders: Sequence[str] = (),
     ) -> None:
-        self._corpus, self._evaluated, self._threads = corpus, evaluated, threads
+        self._corpora, self._evaluated, self._threads = corpora, evaluated, threads
         self._tolerance, self._trained = max_bleu_drop, self._open(model)
         self._tokenized = "tok:none" in evaluated["signature"]
-        self._trained.protect(placeholders)
-        info = replace(self._trained.info, placeholders=list(placeholders))
-        self._parts = load_model(model), self._trained.tokenizer, info
-        self._test, self._valid = corpus.held_out("test"), corpus.held_out("valid")
-        self._greedy = self._trained.texts(self._test.sources[:AGREEMENT_SENTENCES], beam=1)
+        info = replace(ModelInfo.load(model), placeholders=list(placeholders))
+        self._parts = load_model(model), self._trained[0].tokenizer, info
+        for trained in self._trained:
+            trained.protect(placeholders)
+        self._greedy = self._translate_greedily(self._trained)
 
     def ctranslate2(self, folder: Path, scratch: Path, dataset: Dataset) -> dict[str, Any]:
         write_ctranslate2(scratch, *self._parts, "float32")
-        metrics = {"float32_agreement": self._agreement(scratch)}
+        metrics: dict[str, Any] = {"float32_agreement": self._agreement(scratch)}
         write_ctranslate2(folder, *self._parts, "int8")
-        metrics["valid_bleu"] = choose_shortlist(
-            folder, dataset, self._trained.tokenizer, lambda: self._valid_bleu(folder)
+        bleus = choose_shortlist(
+            folder, dataset, *self._parts[1:], lambda: self._valid_bleus(folder)
         )
+        metrics["valid_bleu"] = round(fmean(bleus), 2)
         metrics["shortlist"] = (folder / SHORTLIST_FILE).exists()
         return self._finish(folder, "CTranslate2 INT8") | metrics
 
     def onnx(self, folder: Path) -> dict[str, Any]:
         with importing_onnx():
             from pipeline.export.onnx_format import quantize_onnx, write_onnx
-
         write_onnx(exact := folder / "float32", *self._parts)
         agreement = self._agreement(exact)
-        quantize_onnx(exact, small := folder / "int8", self._trained.tokenizer)
+        quantize_onnx(exact, small := folder / "int8", self._parts[1])
         return {
             "float32_agreement": agreement,
             "float32": self._finish(exact, "ONNX float32"),
             "int8": self._finish(small, "ONNX INT8"),
         }
 
-    def _agreement(self, float32: Path) -> float:
-        exported = self._open(float32).texts(self._test.sources[:AGREEMENT_SENTENCES], beam=1)
-        differing = [(a, b) for a, b in zip(self._greedy, exported, strict=True) if a != b]
-        if (agreement := 1 - len(differing) / len(exported)) < MIN_AGREEMENT:
-            raise UserError(
-                f"The export is faulty: in float32 it matches the trained model on {agreement:.1%} "
-                f"of sentences, under {MIN_AGREEMENT:.0%}. For example, {differing[0][0]!r} became "
-                f"{differing[0][1]!r}. The trained model in artifacts/model is not affected."
-            )
-        return agreement
+    def _translate_greedily(self, models: Sequence[TextTranslation]) -> list[list[str]]:
+        tests = (corpus.held_out("test").sources[:AGREEMENT_SENTENCES] for corpus in self._corpora)
+        return [model.texts(test, beam=1) for model, test in zip(models, tests, strict=True)]
 
-    def _valid_bleu(self, folder: Path) -> float:
-        lines = self._open(folder).texts(self._valid.sources, self._evaluated["beam"])
-        bleu = corpus_bleu(lines, self._valid.references, self._corpus.target, self._tokenized)
-        return round(bleu.score, 2)
+    def _agreement(self, float32: Path) -> float:
+        """That of the direction where it is lowest."""
+        exports, agreements = self._translate_greedily(self._open(float32)), []
+        for corpus, trained, exported in zip(self._corpora, self._greedy, exports, strict=True):
+            differing = [(a, b) for a, b in zip(trained, exported, strict=True) if a != b]
+            agreements.append(agreement := 1 - len(differing) / len(exported))
+            if agreement < MIN_AGREEMENT:
+                raise UserError(
+                    f"The export is faulty: in float32 it matches the trained model on "
+                    f"{agreement:.1%} of sentences from {corpus.direction}, under "
+                    f"{MIN_AGREEMENT:.0%}. For example, {differing[0][0]!r} became "
+                    f"{differing[0][1]!r}. The trained model in artifacts/model is not affected."
+                )
+        return min(agreements)
+
+    def _scores(self, exports: Sequence[TextTranslation], split: str) -> dict[Direction, Scores]:
+        scores = {}
+        for export, corpus in zip(exports, self._corpora, strict=True):
+            text = corpus.held_out(split)
+            lines = export.texts(text.sources, self._evaluated["beam"])
+            scores[corpus.direction] = score(lines, text.references, corpus.target, self._tokenized)
+        return scores
+
+    def _valid_bleus(self, folder: Path) -> list[float]:
+        return [scores.bleu for scores in self._scores(self._open(folder), "valid").values()]
 
     def _finish(self, folder: Path, kind: str) -> dict[str, Any]:
         """Scores the export, and adds its examples and its card."""
-        export, corpus = self._open(folder), self._corpus
-        lines = export.texts(self._test.sources, self._evaluated["beam"])
-        scores = score(lines, self._test.references, corpus.target, self._tokenized)
-        check_bleu(self._evaluated["bleu"], scores.bleu, scores.sentences, self._tolerance)
-        write_examples(folder, export, self._trained, self._valid.sources)
-        write_card(folder, kind, corpus, self._evaluated, scores)
+        scores = self._scores(exports := self._open(folder), "test")
+        for direction, own in scores.items():
+            trained = of_direction(self._evaluated, direction)["bleu"]
+            check_bleu(trained, own.bleu, own.sentences, self._tolerance, f" from {direction}")
+        sources = [corpus.held_out("valid").sources for corpus in self._corpora]
+        write_examples(folder, zip(exports, self._trained, sources, strict=True))
+        write_card(folder, kind, self._corpora, self._evaluated, scores)
         size_mb = round(sum(file.stat().st_size for file in folder.iterdir()) / 1e6, 2)
-        synthetic = " (synthetic)" if corpus.synthetic else ""
-        log.info(f"Exported {size_mb} MB as {kind}: BLEU {scores.bleu:.2f}{synthetic}.")
-        return {"bleu": scores.bleu, "chrf": scores.chrf, "size_mb": size_mb}
+        metrics = gather({d: {"bleu": own.bleu, "chrf": own.chrf} for d, own in scores.items()})
+        note = " (synthetic)" * self._evaluated["synthetic"] + " on average" * (len(scores) > 1)
+        log.info(f"Exported {size_mb} MB as {kind}: BLEU {metrics['bleu']:.2f}{note}.")
+        return metrics | {"size_mb": size_mb}
 
-    def _open(self, folder: Path) -> TextTranslation:
-        return open_model(folder, "cpu", self._threads)
+    def _open(self, folder: Path) -> list[TextTranslation]:
+        return open_model(folder, "cpu", self._threads).each()
 
 
-def write_memory(folder: Path, corpus: TrainingCorpus) -> None:
+def write_memory(folder: Path, corpora: Sequence[TrainingCorpus]) -> None:
     with (folder / MEMORY_FILE).open("w", encoding="utf-8", newline="\n") as file:
-        for row in corpus.rows():
-            print(json.dumps({"source": row[0], "target": row[1]}, ensure_ascii=False), file=file)
+        for corpus in (corpus for corpus in corpora if not corpus.backwards):
+            keys = corpus.direction if len(corpora) > 1 else Direction._fields
+            for row in corpus.rows():
+                print(json.dumps(dict(zip(keys, row, strict=True)), ensure_ascii=False), file=file)
 
 
-def check_bleu(trained: float, quantized: float, sentences: int, tolerance: float) -> None:
+def check_bleu(
+    trained: float, quantized: float, sentences: int, tolerance: float, where: str = ""
+) -> None:
     allowed = tolerance * math.sqrt(max(1, FULL_TEST_SET / sentences))
     if trained - quantized > allowed:
         raise UserError(
             f"The INT8 export scores {quantized:.2f} BLEU against {trained:.2f}, a loss of more "
-            f"than the {allowed:.2f} allowed on {sentences} sentences. Train longer, raise "
-            "export.max_bleu_drop, or translate with artifacts/model."
+            f"than the {allowed:.2f} allowed on {sentences} sentences{where}. Train longer, "
+            "raise export.max_bleu_drop, or translate with artifacts/model."
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.model.config import SHORTLIST_FILE
+from pipeline.model.config import SHORTLIST_FILE, ModelInfo
 from pipeline.vocabulary.alignment import MAX_LINKS, align
 from pipeline.vocabulary.dataset import SIDES, Dataset
 from pipeline.vocabulary.tokenizer import Tokenizer
@@ -25,31 +25,38 @@ WIDTHS = [(100, 10), (200, 30), (500, 100)]
 
 
 def choose_shortlist(
-    export: Path, dataset: Dataset, tokenizer: Tokenizer, valid_bleu: Callable[[], float]
-) -> float:
-    """Keeps the first that costs next to nothing. Returns the export's BLEU on validation."""
-    without, markers = valid_bleu(), tokenizer.markers
+    export: Path,
+    dataset: Dataset,
+    tokenizer: Tokenizer,
+    info: ModelInfo,
+    valid_bleus: Callable[[], list[float]],
+) -> list[float]:
+    """Keeps the first that costs each direction next to nothing. Returns their validation BLEU."""
+    without, markers = valid_bleus(), tokenizer.markers
     if tokenizer.size < MIN_VOCABULARY:
         return without
     always = [*markers.terms, *(marker for marker in markers.inline if marker >= 0)]
-    for shortlist in build_shortlists(dataset, tokenizer.pieces, always):
+    always += tokenizer.ids_of([piece for own in info.each() for piece in own.target_prefix])
+    targets = len({direction.target for direction in info.directions})
+    for shortlist in build_shortlists(dataset, tokenizer.pieces, always, targets):
         (export / SHORTLIST_FILE).write_text(shortlist, "utf-8")
-        if (bleu := valid_bleu()) >= without - MAX_BLEU_DROP:
-            return bleu
+        bleus = valid_bleus()
+        if all(new >= old - MAX_BLEU_DROP for new, old in zip(bleus, without, strict=True)):
+            return bleus
     (export / SHORTLIST_FILE).unlink()
     log.info("A shortlist would cost BLEU on validation, so the export has none.")
     return without
 
 
 def build_shortlists(
-    dataset: Dataset, pieces: list[str], always: Sequence[int] = ()
+    dataset: Dataset, pieces: list[str], always: Sequence[int] = (), languages: int = 1
 ) -> Iterator[str]:
     """Fastest first, as `vmap.txt` has it: a source piece, a tab, then its target pieces."""
     by_count = np.argsort(-dataset.piece_counts, kind="stable")
     links = dataset.tokens["source"] * dataset.tokens["target"] / len(dataset)
     rows = np.arange(0, len(dataset), int(1 + links // MAX_LINKS))
     sources, targets, strengths, _ = align(*(dataset.read(side, rows) for side in SIDES))
-    for common_pieces, per_source in WIDTHS:
+    for common_pieces, per_source in languages * np.array(WIDTHS):
         rare = np.flatnonzero(~np.isin(targets, by_count[:common_pieces]))
         order = rare[np.lexsort((-strengths[rare], sources[rare]))]
         cuts = np.searchsorted(sources[order], np.arange(1, len(pieces)))

@@ -17,7 +17,17 @@ log = logging.getLogger(__name__)
 def group_files(paths: Sequence[Path], source: str, target: str) -> list[tuple[Path, ...]]:
     """The corpora among `paths`, in the order given. An aligned pair has its source first."""
     paths = [file for path in paths for file in corpus_files(path, source, target)]
-    named = {path: _side_and_stem(path, source, target) for path in paths}
+    partners = find_partners(paths, source, target)
+    return [
+        (path, partners[path]) if path in partners else (bilingual(path, source, target),)
+        for path in dict.fromkeys(paths)
+        if path not in partners.values()
+    ]
+
+
+def find_partners(files: Sequence[Path], source: str, target: str) -> dict[Path, Path]:
+    """Each aligned source file's target file."""
+    named = {path: _side_and_stem(path, (source, target)) for path in files}
     sources, targets = (
         {name[1]: path for path, name in named.items() if name and name[0] == side}
         for side in (source, target)
@@ -25,16 +35,14 @@ def group_files(paths: Sequence[Path], source: str, target: str) -> list[tuple[P
     partners = {sources.pop(stem): targets.pop(stem) for stem in sources.keys() & targets.keys()}
     if len(sources) == len(targets) == 1:  # names may differ, like news-src.eng and news-ref.deu
         partners[sources.popitem()[1]] = targets.popitem()[1]
-    groups: list[tuple[Path, ...]] = []
-    for path in named:
-        if path in partners:
-            groups.append((path, partners[path]))
-        elif path not in partners.values():
-            groups.append((_bilingual(path, source, target),))
-    return groups
+    return partners
 
 
-def corpus_files(path: Path, source: str, target: str) -> list[Path]:
+def language_in_name(path: Path, *sides: str) -> str | None:
+    return found[0] if (found := _side_and_stem(path, sides)) else None
+
+
+def corpus_files(path: Path, *sides: str) -> list[Path]:
     """The file itself; or by name, those in a folder that could be a corpus or half of one."""
     if path.is_file():
         return [path]
@@ -47,8 +55,8 @@ def corpus_files(path: Path, source: str, target: str) -> list[Path]:
             continue
         if file.is_dir() and not file.is_symlink():
             continue
-        bilingual = format_suffix(file) in READERS.keys() - {".txt"}  # a .txt may be a README
-        if file.is_file() and (bilingual or _side_and_stem(file, source, target)):
+        has_both = format_suffix(file) in READERS.keys() - {".txt"}  # a .txt may be a README
+        if file.is_file() and (has_both or language_in_name(file, *sides)):
             found.append(file)
         else:
             log.warning("Left out %s: its name shows no corpus format and no language.", file)
@@ -57,7 +65,7 @@ def corpus_files(path: Path, source: str, target: str) -> list[Path]:
     return found
 
 
-def _side_and_stem(path: Path, source: str, target: str) -> tuple[str, str] | None:
+def _side_and_stem(path: Path, sides: Sequence[str]) -> tuple[str, str] | None:
     """The language that a text file's name carries, and the rest of the name."""
     suffix = format_suffix(path)
     if suffix in READERS and suffix != ".txt":
@@ -66,10 +74,8 @@ def _side_and_stem(path: Path, source: str, target: str) -> tuple[str, str] | No
         plain_name(path).with_suffix("") if suffix in (".txt", *STRINGS) else plain_name(path)
     )
     if android := re.fullmatch(r"values(?:-([a-z]{2,3})(?:-r([A-Z]{2}))?)?", path.parent.name):
-        tag = "-".join(filter(None, android.groups())) or source
-        return next(
-            ((side, path.name) for side in (source, target) if languages.matches(tag, side)), None
-        )
+        tag = "-".join(filter(None, android.groups())) or sides[0]
+        return next(((side, path.name) for side in sides if languages.matches(tag, side)), None)
     # The last part of the name, then ever shorter ends of it, then the folder.
     folder = len(name) - len(Path(name).name)
     starts = [max(folder, name.rfind(".") + 1)]
@@ -79,13 +85,13 @@ def _side_and_stem(path: Path, source: str, target: str) -> tuple[str, str] | No
     ]
     for start, end in spans:
         tag = name[start:end]
-        sides = [side for side in (source, target) if start >= 0 and languages.matches(tag, side)]
-        if len(sides) == 1:
-            return sides[0], name[:start] + name[end:]
+        found = [side for side in sides if start >= 0 and languages.matches(tag, side)]
+        if len(found) == 1:
+            return found[0], name[:start] + name[end:]
     return None
 
 
-def _bilingual(path: Path, source: str, target: str) -> Path:
+def bilingual(path: Path, source: str, target: str) -> Path:
     if format_suffix(path) not in READERS:
         raise UserError(
             f"{path} is no bilingual file ({', '.join(READERS)}), and has no partner. Aligned "

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import polib
 
-from pipeline.errors import UserError
+from pipeline.errors import MissingLanguageError, UserError
 from pipeline.formats.accelerators import find_accelerator, marks_in_use
 from pipeline.formats.document import Document, line_ending
 from pipeline.formats.plain import split_mark
@@ -46,7 +46,9 @@ def read_po(corpus: Corpus) -> Iterator[Record]:
             language = entry.header.get("Language", "")
             backwards = bool(language) and not languages.matches(language, corpus.target)
             if backwards and not languages.matches(language, corpus.source):
-                raise UserError(f"{corpus.name} is a catalog for {language}, not {corpus.target}.")
+                raise MissingLanguageError(
+                    f"{corpus.name} is a catalog for {language}, not {corpus.target}."
+                )
             forms = _plural_forms(_rule(entry.header) or _ENGLISH_PLURALS, corpus.name)
             yield Skipped("header")
         elif (unit := entry.unit) and (unit.obsolete or unit.fuzzy):

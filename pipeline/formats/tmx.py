@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
 
 from pipeline.formats.records import Corpus, Record, Skipped
 from pipeline.formats.xml import Element, read_pair, stream_elements
@@ -12,8 +14,8 @@ _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
 def read_tmx(corpus: Corpus) -> Iterator[Record]:
-    # A first pass, because a second kind of Portuguese may turn up in the last unit.
-    found = {tag for unit in stream_elements(corpus.path, "tu") for tag in _segments(unit)}
+    state = corpus.path.stat()
+    found = _languages(corpus.path, (state.st_ino, state.st_size, state.st_ctime_ns))
     sides = [languages.choose(found, side, corpus.name) for side in (corpus.source, corpus.target)]
     for unit in stream_elements(corpus.path, "tu"):
         segments = _segments(unit)
@@ -26,6 +28,12 @@ def read_tmx(corpus: Corpus) -> Iterator[Record]:
             pair = read_pair(source, target)
             pair.changed = _last_change(target.getparent(), unit)
             yield pair
+
+
+@lru_cache(16)
+def _languages(path: Path, _: object) -> set[str]:
+    """A pass of its own, because a second kind of Portuguese may turn up in the last unit."""
+    return {tag for unit in stream_elements(path, "tu") for tag in _segments(unit)}
 
 
 def _last_change(variant: Element, unit: Element) -> int:

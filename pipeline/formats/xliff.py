@@ -5,7 +5,7 @@ from copy import deepcopy
 from itertools import count
 from typing import NamedTuple
 
-from pipeline.errors import UserError
+from pipeline.errors import MissingLanguageError, UserError
 from pipeline.formats import xml
 from pipeline.formats.document import Document
 from pipeline.formats.records import Corpus, Record, Skipped
@@ -48,7 +48,9 @@ def read_xliff(corpus: Corpus) -> Iterator[Record]:
         if not matched or any(languages.matches(tag, side) for tag in found):
             languages.choose(found, side, corpus.name)
     if not matched:
-        raise UserError(f"{corpus.name} has no units from {corpus.source} to {corpus.target}.")
+        raise MissingLanguageError(
+            f"{corpus.name} has no units from {corpus.source} to {corpus.target}."
+        )
 
 
 def _record(part: _Part, forward: bool) -> Record:

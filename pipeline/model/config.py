@@ -1,17 +1,21 @@
 """What a model is, in plain values. Importing this does not import torch."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pipeline.errors import UserError
 from pipeline.storage import read_manifest, write_manifest
-from pipeline.text import languages
+from pipeline.text.directions import Direction, choose
 
 CONFIG_FILE = "nmtflow.json"
 SHORTLIST_FILE = "vmap.txt"
 MEMORY_FILE = "memory.jsonl"  # in an export, only if a setting asks for it
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+# What each direction of a model has of its own.
+_OF_A_DIRECTION = ["source", "target", "source_prefix", "target_prefix", "length_exponent"]
+_OF_A_DIRECTION += ["confidence_weights", "repairs_from"]
 
 Size = Literal["tiny", "small", "medium", "base", "big"]
 
@@ -44,15 +48,17 @@ class ModelConfig:
     start_id: int = 1
     end_id: int = 2
     max_positions: int = 512
-    # OPUS-MT models differ from ours in these three.
+    # Published models differ from ours in these.
     pre_norm: bool = True
     biases: bool = False
     activation: Literal["relu", "swish"] = "relu"
+    positions: Literal["usual", "fairseq"] = "usual"
+    own_source_embedding: bool = False
 
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """The manifest of a model folder, trained or exported."""
+    """The manifest of a model folder, trained or exported, facing in one of its directions."""
 
     engine: Literal["torch", "ctranslate2", "onnx"]
     source: str
@@ -68,13 +74,32 @@ class ModelInfo:
     placeholders: list[str] = field(default_factory=list)  # the project's own patterns
     confidence_weights: list[float] = field(default_factory=list)  # none: it was not calibrated
     repairs_from: float = 0.0  # a memory's matches that are less similar did harm on validation
+    # The pieces that say which languages are meant, before a source and before its translation.
+    source_prefix: list[str] = field(default_factory=list)
+    target_prefix: list[str] = field(default_factory=list)
+    other_directions: list[dict[str, Any]] = field(default_factory=list)
+    licence: str | None = None  # of a published model that it came from, if that restricts it
 
-    def require_direction(self, source: str, target: str, name: str) -> None:
-        if not (languages.matches(self.source, source) and languages.matches(self.target, target)):
-            raise UserError(
-                f"{name} translates from {self.source} to {self.target}, "
-                f"but a model from {source} to {target} is needed here."
-            )
+    @property
+    def direction(self) -> Direction:
+        return Direction(self.source, self.target)
+
+    @property
+    def directions(self) -> list[Direction]:
+        return [info.direction for info in self.each()]
+
+    def each(self) -> list["ModelInfo"]:
+        """A manifest for each direction alone."""
+        return [replace(self, other_directions=[], **own) for own in ({}, *self.other_directions)]
+
+    def facing(self, source: str | None, target: str | None, name: str) -> "ModelInfo":
+        directions = self.directions
+        return self.each()[directions.index(choose(directions, source, target, name))]
+
+    @staticmethod
+    def joined(infos: Sequence["ModelInfo"]) -> "ModelInfo":
+        others = [{key: getattr(info, key) for key in _OF_A_DIRECTION} for info in infos[1:]]
+        return replace(infos[0], other_directions=others)
 
     def save(self, folder: Path) -> None:
         write_manifest(folder / CONFIG_FILE, FORMAT_VERSION, asdict(self))

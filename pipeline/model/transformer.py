@@ -138,9 +138,10 @@ class Stack(nn.Module, Generic[Layer]):
         return iter(self.layers)  # type: ignore[arg-type]
 
 
-def sinusoids(positions: int, width: int) -> Tensor:
-    frequencies = 10000.0 ** (-torch.arange(0, width, 2, dtype=torch.float64) / width)
-    angles = torch.arange(positions)[:, None] * frequencies
+def sinusoids(positions: int, width: int, kind: str = "usual") -> Tensor:
+    first, span = (2, width - 2) if kind == "fairseq" else (0, width)
+    frequencies = 10000.0 ** (-torch.arange(0, width, 2, dtype=torch.float64) / span)
+    angles = torch.arange(first, first + positions)[:, None] * frequencies
     return torch.cat([angles.sin(), angles.cos()], dim=1).float()
 
 
@@ -153,8 +154,10 @@ class Transformer(nn.Module):
         super().__init__()
         self.config = config
         self.embedding = nn.Embedding(config.vocab_size, config.width)
+        if config.own_source_embedding:
+            self.source_embedding = nn.Embedding(config.vocab_size, config.width)
         self.output_bias = nn.Parameter(torch.zeros(config.vocab_size))
-        table = sinusoids(config.max_positions, config.width)
+        table = sinusoids(config.max_positions, config.width, config.positions)
         self.register_buffer("position_table", table, persistent=False)
         self.dropout = Dropout(dropout)
         encoder = [EncoderLayer(config, dropout) for _ in range(config.encoder_layers)]
@@ -172,12 +175,17 @@ class Transformer(nn.Module):
     def device(self) -> torch.device:
         return self.output_bias.device
 
-    def embed(self, tokens: Tensor, positions: Tensor) -> Tensor:
-        x = self.embedding(tokens) * math.sqrt(self.config.width)
+    @property
+    def reader(self) -> nn.Embedding:
+        """Of the source. A published model may have a second matrix for that."""
+        return self.source_embedding if self.config.own_source_embedding else self.embedding
+
+    def embed(self, embedding: nn.Embedding, tokens: Tensor, positions: Tensor) -> Tensor:
+        x = embedding(tokens) * math.sqrt(self.config.width)
         return self.dropout(x + self.position_table.index_select(0, positions))
 
     def encode(self, source: Layout, run: RunLayer = call) -> Tensor:
-        x = self.embed(source.tokens, source.positions)
+        x = self.embed(self.reader, source.tokens, source.positions)
         for layer in self.encoder:
             x = run(layer, x, source)
         return self.encoder.norm(x)
@@ -186,7 +194,7 @@ class Transformer(nn.Module):
         self, target: Layout, encoded: Tensor, source: Layout, run: RunLayer = call
     ) -> Tensor:
         """The decoder's state at every target token. The loss turns these into scores."""
-        x = self.embed(target.tokens, target.positions)
+        x = self.embed(self.embedding, target.tokens, target.positions)
         for layer in self.decoder:
             x = run(layer, x, target, encoded, source)
         return self.decoder.norm(x)
@@ -201,7 +209,7 @@ class Transformer(nn.Module):
 
     def step(self, tokens: Tensor, position: Tensor, caches: Sequence[LayerCache]) -> Tensor:
         """The decoder's state after one more token of each hypothesis. Extends the caches."""
-        x = self.embed(tokens, position)
+        x = self.embed(self.embedding, tokens, position)
         for layer, cache in zip(self.decoder, caches, strict=True):
             x = layer.step(x, cache)
         return self.decoder.norm(x)

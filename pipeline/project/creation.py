@@ -11,13 +11,17 @@ from typing import Any
 from ruamel.yaml.comments import CommentedSeq
 
 from pipeline.errors import UserError
+from pipeline.formats.multilingual import group_by_direction
 from pipeline.process import python_module
 from pipeline.project import layout
 from pipeline.project.copying import copy_corpora, plan_copies
+from pipeline.project.corpora import require_every_pair
 from pipeline.project.graph import INSTALLED
 from pipeline.project.importing import import_model
 from pipeline.project.recipes import fetch_recipe_data, recipe_document
 from pipeline.project.settings import assign, check_document, read_yaml, write_yaml
+from pipeline.text import languages
+from pipeline.text.directions import Direction
 
 GIT_IGNORE = (
     "/.venv/\n/artifacts/\n/metrics/\n/dvc_plots/\n/.nmtflow/\n/mlflow.db*\n/mlartifacts/\n"
@@ -38,17 +42,23 @@ def create_from_recipe(
 def create_from_files(
     folder: Path,
     source: str,
-    target: str,
+    targets: Sequence[str],
     splits: Mapping[str, Sequence[Path]],
     settings: Mapping[str, Any],
     parent: str | None = None,
 ) -> None:
     document, copies = recipe_document(None), dict[Path, Path]()
+    (listed_targets := CommentedSeq(targets)).fa.set_flow_style()
+    target = listed_targets if len(targets) > 1 else targets[0]
     assign(document, {"data.source": source, "data.target": target})
+    pairs = [Direction(source, target) for target in targets]
+    for side in (source, *targets):
+        languages.require(side)
+    encoding = settings.get("data.encoding", "utf-8")
     for split, paths in splits.items():
         entries = CommentedSeq()
         entries.fa.set_flow_style()
-        for listed in plan_copies(paths, source, target, layout.DATA, copies):
+        for listed in plan_copies(paths, pairs, layout.DATA, copies, encoding):
             entries.append(listed[0] if len(listed) == 1 else {"files": listed})
         assign(document, {f"data.{split}": entries})
     if parent:
@@ -56,8 +66,11 @@ def create_from_files(
     assign(document, settings)
 
     def copy_data(data: Path) -> None:
+        for split, paths in splits.items() if len(pairs) > 1 else ():
+            require_every_pair(f"--{split}", group_by_direction(paths, pairs, encoding))
         if parent:
-            import_model(parent, data / "parent", source, target, trainable=True)
+            directions = check_document(document).data.directions
+            import_model(parent, data / "parent", directions, trainable=True)
         copy_corpora(copies, folder)
 
     _create(folder, document, copy_data)

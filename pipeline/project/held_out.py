@@ -1,7 +1,6 @@
 """Which held-out sets a project draws, and drawing them again on purpose."""
 
 from pipeline.corpus.fixed_sets import FixedSets, Purposes
-from pipeline.corpus.prepared import PreparedCorpus
 from pipeline.errors import UserError
 from pipeline.project import layout
 from pipeline.project.graph import Graph, recorded_stages
@@ -10,10 +9,16 @@ from pipeline.project.settings import assign, check_document, read_yaml, write_y
 
 
 def purposes(data: Data) -> Purposes:
-    text = {"source": data.source, "target": data.target, "sample": bool(data.sample_pairs)}
     asked = {"valid": (data.valid, data.valid_pairs), "test": (data.test, data.test_pairs)}
-    drawn = {split: text | {"pairs": pairs} for split, (given, pairs) in asked.items() if not given}
-    return drawn | ({"new": text | {"update": data.last_update}} if data.last_update else {})
+    drawn: dict[str, dict[str, int | None]]
+    drawn = {split: {"pairs": pairs} for split, (given, pairs) in asked.items() if not given}
+    drawn |= {"new": {"update": data.last_update}} if data.last_update else {}
+    return {
+        split + f" {pair.target}" * (len(data.pairs) > 1): pair._asdict()
+        | {"sample": bool(data.sample_pairs), **purpose}
+        for pair in data.pairs
+        for split, purpose in drawn.items()
+    }
 
 
 def sets_in_recorded_corpus() -> FixedSets:
@@ -21,7 +26,7 @@ def sets_in_recorded_corpus() -> FixedSets:
     recorded = recorded_stages().get("prepare", {}).get("params", {}).get(str(layout.PARAMS), {})
     if "data" not in recorded or not layout.CORPUS.exists():
         return FixedSets()
-    return FixedSets.of(PreparedCorpus(layout.CORPUS), purposes(Data(**recorded["data"])))
+    return FixedSets.of(layout.CORPUS, purposes(Data(**recorded["data"])))
 
 
 def redraw() -> bool:

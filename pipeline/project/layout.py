@@ -14,7 +14,6 @@ UPDATES = DATA / "updates"
 UPDATE_PARENT = UPDATES / "parent"
 IMPORTED = Path("artifacts/imported")
 PARENT, TEACHER, GIVEN_REVERSE = IMPORTED / "parent", IMPORTED / "teacher", IMPORTED / "reverse"
-MONOLINGUAL = IMPORTED / "monolingual.txt"
 REVERSE = Path("artifacts/reverse")
 REVERSE_MODEL = REVERSE / "model"
 GENERATED = Path("artifacts/generated")
@@ -34,6 +33,10 @@ SAVED_STATES = {"reverse": "training", "generate": "generation", "train": "train
 
 def metrics_file(stage: str) -> Path:
     return Path("metrics") / f"{stage}.json"
+
+
+def monolingual(language: str, several: bool) -> Path:
+    return IMPORTED / (f"monolingual.{language}.txt" if several else "monolingual.txt")
 
 
 def real_root() -> Path:

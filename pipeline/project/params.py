@@ -14,6 +14,7 @@ from pipeline.errors import UserError
 from pipeline.model.config import SHAPES, Size
 from pipeline.project.layout import UPDATE_PARENT
 from pipeline.text import languages
+from pipeline.text.directions import Direction
 from pipeline.text.placeholders import compile_pattern
 
 FORMAT_VERSION = 1
@@ -79,7 +80,8 @@ Entries = Annotated[list[Value], BeforeValidator(_gather_bare_files)]
 
 class Data(Section):
     source: Language
-    target: Language
+    target: Annotated[list[Language], BeforeValidator(_as_list), Field(min_length=1)]
+    both_ways: bool = False
     train: Entries[TrainEntry] = []
     valid: Entries[HeldOutEntry] = []
     test: Entries[HeldOutEntry] = []
@@ -88,6 +90,20 @@ class Data(Section):
     test_pairs: Auto[PositiveInt] = None
     encoding: Encoding = "utf-8"
     sample_pairs: NonNegativeInt = 0
+
+    @pydantic.field_serializer("target")
+    def _as_released(self, targets: list[str]) -> Any:
+        """Saved state is named by the settings, and a run's params are read back."""
+        return targets[0] if len(targets) == 1 else targets
+
+    @property
+    def pairs(self) -> list[Direction]:
+        """The directions that the files are read in."""
+        return [Direction(self.source, target) for target in self.target]
+
+    @property
+    def directions(self) -> list[Direction]:
+        return [d for pair in self.pairs for d in (pair, pair.back)[: 1 + self.both_ways]]
 
     @property
     def last_update(self) -> int:
@@ -100,10 +116,11 @@ class Data(Section):
             raise ValueError(
                 "list files in data.train and set data.sample_pairs to 0, or the reverse"
             )
-        if self.sample_pairs and (self.source.lower(), self.target.lower()) != ("en", "de"):
+        sides = [side.lower() for side in (self.source, *self.target)]
+        if self.sample_pairs and sides != ["en", "de"]:
             raise ValueError("the built-in sample is from en to de")
-        if languages.parse(self.source) == languages.parse(self.target):
-            raise ValueError("data.source and data.target must differ")
+        if len(set(map(languages.parse, sides))) < len(sides):
+            raise ValueError("data.source and data.target must differ, and name a language once")
         return self
 
 
@@ -191,6 +208,7 @@ class Glossary(Section):
 class Evaluate(Section):
     beam: Annotated[int, Field(ge=1, le=64)] = 5
     tokenized: bool = False
+    baseline: str | None = None
 
 
 class Translate(Section):
@@ -290,7 +308,7 @@ def require_setting(key: str) -> None:
 
 
 def _setting_names() -> list[str]:
-    defaults = Params(data=Data(source="en", target="de", sample_pairs=1)).model_dump()
+    defaults = Params(data=Data(source="en", target=["de"], sample_pairs=1)).model_dump()
     return [*defaults, *dict(flatten_settings(defaults))]
 
 
@@ -300,7 +318,7 @@ def _explain_unknown(key: str) -> str:
 
 
 def _explain(problem: Mapping[str, Any]) -> str:
-    key = ".".join(map(str, problem["loc"])) or "the file"
+    key = ".".join(map(str, problem["loc"])).replace("target.0", "target") or "the file"
     if problem["type"] == "extra_forbidden":
         return _explain_unknown(key)
     if problem["type"] == "missing":

@@ -36,13 +36,14 @@ def updating(paths: Sequence[Path], model: Path) -> Iterator[None]:
     pending = data.last_update > max((entry.get("update", 0) for entry in learnt), default=0)
     number = data.last_update + (not pending)
     folder = _free_folder(number)
-    entries = plan_copies(paths, data.source, data.target, folder, copies := dict[Path, Path]())
+    copies = dict[Path, Path]()
+    entries = plan_copies(paths, data.pairs, folder, copies, data.encoding)
     if _are_added(copies.values(), data, number):
         entries, copies = [], {}  # the same command again, which resumes
     records = {path: path.read_bytes() for path in _RECORDS if path.exists()}
     with TemporaryDirectory(dir=layout.SCRATCH) as scratch:
         fresh, earlier = Path(scratch, "fresh"), Path(scratch, "earlier")
-        import_model(str(model), fresh, data.source, data.target, trainable=True)
+        import_model(str(model), fresh, data.directions, trainable=True)
         if (seen := seen_by_model(model)) is not None:
             write_seen(fresh, [], seen)
         layout.UPDATES.mkdir(exist_ok=True)

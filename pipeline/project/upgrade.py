@@ -11,7 +11,7 @@ from difflib import unified_diff
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipeline.corpus.prepared import PreparedCorpus
+from pipeline.corpus.prepared import complete
 from pipeline.errors import UserError
 from pipeline.process import python_module
 from pipeline.project import layout
@@ -32,7 +32,7 @@ class Step(NamedTuple):
 
 def _complete_corpus() -> None:
     if layout.CORPUS.exists():
-        PreparedCorpus(layout.CORPUS).complete()
+        complete(layout.CORPUS)
         sets_in_recorded_corpus().save(layout.HELD_OUT)
 
 

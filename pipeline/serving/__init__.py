@@ -1,1 +1,1 @@
-"""An HTTP server for one model, with the API of LibreTranslate."""
+"""An HTTP server with the API of LibreTranslate."""

@@ -2,9 +2,11 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
@@ -18,69 +20,89 @@ from pipeline.formats.document import Document
 from pipeline.formats.documents import FORMATS, translate_document
 from pipeline.formats.html import fragments_with_segments
 from pipeline.serving import requests
+from pipeline.serving.catalog import Catalog
 from pipeline.serving.detection import detect
 from pipeline.serving.downloads import Downloads
 from pipeline.serving.service import TEXT_OVERHEAD, Service, Translate
 from pipeline.text import languages
+from pipeline.text.directions import Direction
 from pipeline.text.segment import Segment
+from pipeline.translation.text_translation import Translation
 from pipeline.translation.translator import explained
-
-if TYPE_CHECKING:
-    from pipeline.memory.files import Memory
 
 
 def create_app(
-    service: Service,
-    source: str,
-    target: str,
-    api_key: str | None = None,
-    origins: Sequence[str] = (),
-    memory: "Memory | None" = None,
+    service: Service, api_key: str | None = None, origins: Sequence[str] = ()
 ) -> FastAPI:
     app = FastAPI(openapi_url=None)  # its documentation pages would load scripts from elsewhere
     if origins:
         app.add_middleware(
             CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"]
         )
-    listed, downloads = _list_languages(source, target), Downloads()
-    sides = {"source": listed[0], "target": listed[1], "limit": requests.MAX_CHARACTERS}
-    page = render_page("try.html", **sides, suffixes=list(FORMATS), needs_key=bool(api_key))
+    catalog, downloads = Catalog([*service.offer]), Downloads()
+    listed = catalog.listing()
+    page = render_page(
+        "try.html",
+        directions=[*catalog.routes],
+        names={tag: languages.name(tag) for tag in catalog.languages},
+        limit=requests.MAX_CHARACTERS,
+        suffixes=list(FORMATS),
+        needs_key=bool(api_key),
+    )
 
     async def translate(request: Request) -> Response:
         fields = await requests.read_fields(request, api_key)
-        requests.check_languages(fields, source, target)
-        texts, is_html, more = (
-            requests.texts(fields),
-            requests.is_html(fields),
-            requests.alternatives(fields),
+        choices = catalog.find(fields.get("source"), fields.get("target"))
+        texts, is_html = requests.texts(fields), requests.is_html(fields)
+        more, is_auto = requests.alternatives(fields), fields["source"] == "auto"
+
+        def work(run: Translate) -> list[dict[str, Any]]:
+            plain = (re.sub("<[^<>]*>", " ", text) if is_html else text for text in texts)
+            usual: Any = catalog.routes[choices[0]], None
+            routes = [catalog.detect(text, choices) if is_auto else usual for text in plain]
+            found = dict[int, dict[str, Any]]()
+            for route in {route for route, _ in routes}:
+                rows = [row for row, (own, _) in enumerate(routes) if own == route]
+                some = _explain(partial(run, route), [texts[row] for row in rows], is_html, more)
+                found |= dict(zip(rows, some, strict=True))
+            return [found[n] | {"detectedLanguage": told} for n, (_, told) in enumerate(routes)]
+
+        found = await service.answer(
+            request, sum(map(len, texts)) + TEXT_OVERHEAD * len(texts), work
         )
-        size = sum(map(len, texts)) + TEXT_OVERHEAD * len(texts)
-        found = await service.answer(request, size, lambda run: _explain(run, texts, is_html, more))
         answer: dict[str, list[Any]] = {"translatedText": [one["translation"] for one in found]}
-        names = ["origin", "match", "confidence", "flags", *["alternatives"] * bool(more)]
+        names = ["origin", "match", "confidence", "flags"]
+        names += ["alternatives"] * bool(more) + ["detectedLanguage"] * is_auto
         answer |= {name: [one[name] for one in found] for name in names}
-        if fields["source"] == "auto":  # assumed, not detected
-            answer["detectedLanguage"] = [{"language": source, "confidence": 0}] * len(texts)
         one = isinstance(fields["q"], str)
         return _json({name: values[0] if one else values for name, values in answer.items()})
 
     # A plain route: FastAPI's own handling of arguments would cost as much as a short sentence.
     app.add_route("/translate", translate, ["POST"])
 
+    def only_direction(fields: requests.Fields) -> Direction:
+        first, *others = catalog.find(fields.get("source"), fields.get("target"))
+        if others:
+            raise HTTPException(400, "Name the source: `auto` is only for /translate here.")
+        return first
+
     @app.post("/suggest")
     async def correct(request: Request) -> Response:
-        if not (api_key and memory and memory.takes_corrections):
+        memories = {
+            d: s.memory for d, s in service.offer.items() if s.memory and s.memory.takes_corrections
+        }
+        if not (api_key and memories):
             raise HTTPException(403, "Corrections need a server with --memory and an API key.")
         fields = await requests.read_fields(request, api_key)
-        requests.check_languages(fields, source, target)
-        await asyncio.to_thread(memory.add, *requests.correction(fields))
+        if (direction := only_direction(fields)) not in memories:
+            raise HTTPException(400, f"This server has no memory from {direction}.")
+        await asyncio.to_thread(memories[direction].add, *requests.correction(fields))
         return _json({"success": True})
 
     @app.post("/translate_file")
     async def translate_file(request: Request) -> Response:
         fields = await requests.read_fields(request, api_key, requests.MAX_FILE_BYTES)
-        requests.check_languages(fields, source, target)
-        name, content = requests.upload(fields)
+        direction, (name, content) = only_direction(fields), requests.upload(fields)
 
         def work(run: Translate) -> bytes:
             def translate(segments: Sequence[Segment]) -> list[Segment]:
@@ -88,16 +110,16 @@ def create_app(
                     raise HTTPException(
                         413, f"A file may have {requests.MAX_FILE_CHARACTERS:,} characters of text."
                     )
-                return [translation.segment for translation in run(segments, 0)]
+                return [found.segment for found in run(catalog.routes[direction], segments, 0)]
 
-            return translate_document(Document(name, content, source, target, translate))
+            return translate_document(Document(name, content, *direction, translate))
 
         try:
             result = await service.answer(request, requests.MAX_CHARACTERS, work)
         except UserError as error:
             raise HTTPException(400, str(error).partition(" If this is only")[0]) from None
         path = PurePosixPath(name)
-        token = downloads.keep(f"{path.stem}.{target}{path.suffix}", result)
+        token = downloads.keep(f"{path.stem}.{direction.target}{path.suffix}", result)
         return _json({"translatedFileUrl": str(request.url_for("download_file", token=token))})
 
     @app.get("/download_file/{token}")
@@ -107,11 +129,7 @@ def create_app(
     @app.post("/detect")
     async def detect_language(request: Request) -> Response:
         text = " ".join(requests.texts(await requests.read_fields(request, api_key)))
-        return _json(
-            await asyncio.to_thread(
-                detect, text.encode(errors="replace").decode(), [source, target]
-            )
-        )
+        return _json(await asyncio.to_thread(detect, text, catalog.languages))
 
     @app.api_route("/languages", methods=["GET", "POST"])
     async def list_languages() -> Response:
@@ -120,7 +138,7 @@ def create_app(
     @app.get("/health")
     async def health() -> Response:
         return _json(
-            {"status": "ok", "queued_characters": service.queued_characters} | service.status
+            {"status": "ok", "queued_characters": service.queued_characters} | service.status()
         )
 
     @app.get("/")
@@ -142,7 +160,12 @@ def create_app(
     return app
 
 
-def _explain(run: Translate, texts: list[str], is_html: bool, more: int) -> list[dict[str, Any]]:
+def _explain(
+    run: Callable[[Sequence[Segment], int], list[Translation]],
+    texts: list[str],
+    is_html: bool,
+    more: int,
+) -> list[dict[str, Any]]:
     """HTML has no alternatives, as in LibreTranslate."""
     if is_html:
         fragments = fragments_with_segments(texts, lambda some: [t.segment for t in run(some, 0)])
@@ -151,17 +174,6 @@ def _explain(run: Translate, texts: list[str], is_html: bool, more: int) -> list
         explained(found.segment.write(), [found.segment])
         | {"alternatives": [version.write() for version in found.alternatives]}
         for found in run([*map(Segment.plain, texts)], more)
-    ]
-
-
-def _list_languages(source: str, target: str) -> list[dict[str, Any]]:
-    """With `en` beside `en-US`, since clients look for their own code in the list."""
-    plain = [languages.require(tag).language or tag for tag in (source, target)]
-    plain = [source, target] if plain[0] == plain[1] else plain
-    targets = list(dict.fromkeys([target, plain[1]]))
-    offers = {source: targets, target: [], plain[0]: targets, plain[1]: []}
-    return [
-        {"code": code, "name": languages.name(code), "targets": to} for code, to in offers.items()
     ]
 
 

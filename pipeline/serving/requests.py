@@ -12,8 +12,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import Message
 
-from pipeline.text import languages
-
 MAX_BODY_BYTES = 1_000_000
 MAX_CHARACTERS = 50_000
 MAX_TEXTS = 1000
@@ -90,16 +88,6 @@ def upload(fields: Fields) -> tuple[str, bytes]:
     if not isinstance(file := fields.get("file"), tuple):
         raise HTTPException(400, "Send a multipart form with a file called `file`.")
     return PureWindowsPath(file[0] or "").name[-200:], file[1]
-
-
-def check_languages(fields: Fields, source: str, target: str) -> None:
-    for name, served in (("source", source), ("target", target)):
-        asked = fields.get(name)
-        known = isinstance(asked, str) and languages.matches(asked[:40], served)
-        if not known and (name, asked) != ("source", "auto"):
-            raise HTTPException(
-                400, f"{name} must be {served}: this server has {source} to {target}."
-            )
 
 
 def is_html(fields: Fields) -> bool:

@@ -1,27 +1,52 @@
-"""Listening."""
+"""Loading the models, and listening."""
 
 import logging
 import socket
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import uvicorn
 
 from pipeline.errors import UserError
+from pipeline.model.config import ModelInfo
 from pipeline.project import layout
 from pipeline.serving.app import create_app
-from pipeline.serving.follower import Follower, Load
+from pipeline.serving.follower import Follower, checked, describe
+from pipeline.serving.offer import open_offer, share_out
 from pipeline.serving.service import Service
+from pipeline.text.directions import Direction
+from pipeline.translation.equipment import Equipment
 
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 5  # for requests under way, once it is told to stop
 
 
+def start_service(names: Sequence[str], equipment: Equipment, device: str, beam: int) -> Service:
+    followers = {name: Follower(name) for name in names if layout.is_address(name)}
+    folders = {name: followers[name].folder if name in followers else Path(name) for name in names}
+    owners: dict[Direction, str] = {}
+    for name, folder in folders.items():
+        for direction in ModelInfo.load(folder).directions:
+            if (owner := owners.setdefault(direction, name)) != name:
+                log.warning("%s serves %s, since it was named before %s.", owner, direction, name)
+    shares, service = share_out(equipment, [*owners]), Service({}, beam)
+    service.status = partial(describe, [*followers.values()])
+    for name in dict.fromkeys(owners.values()):
+        own = {direction: shares[direction] for direction in owners if owners[direction] == name}
+        open_own = partial(open_offer, equipment=own, device=device)
+        if name in followers:
+            service.replace(checked(open_own, folders[name]))
+            followers[name].start(service, open_own)
+        else:
+            service.replace(open_own(folders[name]))
+    return service
+
+
 def serve_forever(
-    model: str, load: Load, host: str, port: int, api_key: str | None, origins: list[str]
+    service: Service, host: str, port: int, api_key: str | None, origins: list[str]
 ) -> None:
-    follower = Follower(model, load) if layout.is_address(model) else None
-    translator = follower.translator if follower else load(Path(model))
     if api_key == "":
         raise UserError("The API key is empty. Give one, or leave --api-key out.")
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
@@ -31,15 +56,7 @@ def serve_forever(
         raise UserError(f"Cannot listen on {shown}:{port}: {error.strerror}. Try --port.") from None
     if not api_key and host not in ("127.0.0.1", "::1", "localhost"):
         log.warning("Anyone who can reach this port can use the model. Consider --api-key.")
-    service, origins = (
-        Service(translator._model, translator._beam),
-        [o.rstrip("/") for o in origins],
-    )
-    direction = translator.source, translator.target
-    app = create_app(service, *direction, api_key, origins, translator._memory)
-    del translator  # so that it is freed once it is replaced
-    if follower:
-        follower.start(service)
+    app = create_app(service, api_key, [origin.rstrip("/") for origin in origins])
     config = uvicorn.Config(
         app, log_level="warning", access_log=False, timeout_graceful_shutdown=GRACE_SECONDS
     )

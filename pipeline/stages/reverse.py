@@ -16,26 +16,25 @@ def run(stage: Stage) -> None:
 
 
 def _train(stage: Stage) -> None:
-    from pipeline.corpus.encoding import Encoding, learn_vocabulary
+    from pipeline.corpus.encoding import Encoding
     from pipeline.corpus.prepared import TrainingCorpus
+    from pipeline.corpus.vocabularies import learn_vocabulary
     from pipeline.execution.training_job import Job
     from pipeline.execution.training_process import train
 
-    corpus, folder = (
-        TrainingCorpus.load(stage.input(layout.CORPUS)).reversed(),
-        stage.scratch("ids"),
-    )
-    (tokenizer := learn_vocabulary([corpus], None, stage.threads)).save(folder)
-    Encoding(folder, tokenizer, Tokenizer().max_tokens, stage.threads).write([corpus])
+    corpora = [corpus.reversed() for corpus in TrainingCorpus.each(stage.input(layout.CORPUS))]
+    folder = stage.scratch("ids")
+    (tokenizer := learn_vocabulary(corpora, None, stage.threads)).save(folder)
+    Encoding(folder, tokenizer, Tokenizer().max_tokens, stage.threads).write(corpora)
     history = {k: v for k, v in stage.history.items() if k.startswith(("seed", "data", "cleaning"))}
     job = Job(
-        corpus,
+        corpora,
         tokenizer=folder,
         dataset=folder,
         parent=None,
         model=Model(),
         train=Train(max_steps=stage.params.back_translation.reverse_steps),
-        history=history | {"data.source": corpus.source, "data.target": corpus.target},
+        history=history | {"data.source": history["data.target"], "data.target": corpora[0].target},
         trial=None,  # a sweep's trial is the run that this one serves
         model_output=stage.folder(layout.REVERSE_MODEL),
         training_output=stage.folder(layout.REVERSE / layout.TRAINING.name),

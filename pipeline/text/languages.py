@@ -8,7 +8,7 @@ from pathlib import Path
 import langcodes
 import regex
 
-from pipeline.errors import UserError
+from pipeline.errors import MissingLanguageError, UserError
 
 _TAG = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{2,8})*", re.IGNORECASE)
 _ROLES = dict.fromkeys(["source", "src", "original"], 0)
@@ -116,7 +116,8 @@ def choose(found: Iterable[str], wanted: str, where: str) -> list[str]:
     if exact:
         return exact
     problem = f"several kinds of {wanted}; name one of them" if others else f"no {wanted} text"
-    raise UserError(f"{where} has {problem}. Languages found: {', '.join(found) or 'none'}.")
+    error = UserError if others else MissingLanguageError
+    raise error(f"{where} has {problem}. Languages found: {', '.join(found) or 'none'}.")
 
 
 def script(tag: str) -> str:

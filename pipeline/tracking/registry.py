@@ -84,8 +84,11 @@ def _why_it_stays(champion: Any, challenger: Any) -> str | None:
 
 def _log_model(client: "MlflowClient", run_id: str, export: Path) -> str:
     import mlflow
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
-    before = client.get_run(run_id).info
+    before, texts = client.get_run(run_id).info, Schema([ColSpec("string")])
+    sides = ParamSchema([ParamSpec(side, "string", "") for side in ("source", "target")])
     with mlflow.start_run(run_id):
         logged = mlflow.pyfunc.log_model(
             name="model",
@@ -94,6 +97,7 @@ def _log_model(client: "MlflowClient", run_id: str, export: Path) -> str:
             code_paths=[str(Path(__file__).parents[1])],
             pip_requirements=[f"{package}=={version(package)}" for package in REQUIREMENTS],
         )
+        mlflow.models.set_signature(logged.model_uri, ModelSignature(texts, texts, sides))
     # The run's time is its training's.
     client.set_terminated(run_id, before.status, before.end_time)
     return str(logged.model_id)

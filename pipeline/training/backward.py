@@ -45,9 +45,8 @@ class Backward:
     def __init__(self, model: Transformer, config: TrainingConfig, precision: str) -> None:
         self.model, self._config, self._precision = model, config, precision
         self.loss, self.weight = model.output_bias.new_zeros(()), model.output_bias.new_ones(())
-        embedding = model.embedding.weight
-        self._decoder = [embedding, model.output_bias, *model.decoder.parameters()]
-        self._encoder = [embedding, *model.encoder.parameters()]
+        self._decoder = [model.embedding.weight, model.output_bias, *model.decoder.parameters()]
+        self._encoder = [model.reader.weight, *model.encoder.parameters()]
 
     def through_decoder(self, batch: Batch, run: Run = call) -> Callable[[], None]:
         """The forward pass and the decoder's half. Returns the call that does the encoder's."""

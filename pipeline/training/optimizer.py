@@ -35,7 +35,8 @@ class Optimizer:
         self.loss_scale = scalar + (FP16_FIRST_SCALE if self._scale_loss else 1)
         self.skipped_in_a_row, self._taken_in_a_row = scalar.clone(), scalar.clone()
         matrices = layer_matrices(model)
-        decayed = [model.embedding.weight, *(matrices if config.optimizer == "adamw" else [])]
+        embeddings = dict.fromkeys([model.embedding.weight, model.reader.weight])
+        decayed = [*embeddings, *(matrices if config.optimizer == "adamw" else [])]
         self.muon = Muon(
             matrices if config.optimizer == "muon" else [],
             exchange.own_parameters,

@@ -2,8 +2,9 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from pipeline.device.precision import autocast, decoding_precision
 from pipeline.evaluation.scores import corpus_bleu
 from pipeline.model.config import ModelInfo
 from pipeline.model.transformer import Transformer
+from pipeline.text.directions import Direction
 from pipeline.training.backward import summed_loss
 from pipeline.training.micro_batch import Pairs, collate, receive
 from pipeline.training.parallel.team import Team
@@ -30,6 +32,31 @@ BEAM = 5
 
 
 class Validation:
+    """The mean over a model's directions, in which a small one counts as much as a large one."""
+
+    def __init__(
+        self,
+        model: Transformer,
+        tokenizer: Tokenizer,
+        info: ModelInfo,
+        texts: Mapping[Direction, HeldOut],
+        team: Team,
+        precision: str = "auto",
+    ) -> None:
+        self.directions = [
+            DirectionValidation(model, tokenizer, info.facing(*d, "It"), text, team, precision)
+            for d, text in texts.items()
+        ]
+
+    def __call__(self, micro_batch_tokens: int) -> tuple[float, float]:
+        bleus, losses = zip(*(one(micro_batch_tokens) for one in self.directions), strict=True)
+        return fmean(bleus), fmean(losses)
+
+    def loss(self, micro_batch_tokens: int) -> float:
+        return fmean(one.loss(micro_batch_tokens) for one in self.directions)
+
+
+class DirectionValidation:
     """Cross-entropy and greedy BLEU. Each process of the team takes its share of the lines."""
 
     def __init__(
@@ -54,7 +81,11 @@ class Validation:
             shown = list(map(show, own.sources, own.references[0]))
             sides = tuple(tokenizer.encode_marked([pair[n] for pair in shown]) for n in (0, 1))
         limit, end = info.config.max_positions - 1, [tokenizer.end_id]
-        pairs = [(s[:limit] + end, t[:limit] + end) for s, t in zip(*sides, strict=True)]
+        first, second = map(tokenizer.ids_of, (info.source_prefix, info.target_prefix))
+        pairs = [
+            ((first + source)[:limit] + end, (second + target)[:limit] + end)
+            for source, target in zip(*sides, strict=True)
+        ]
         self._pairs = sorted(pairs, key=lambda pair: -max(map(len, pair)))
 
     def __call__(self, micro_batch_tokens: int) -> tuple[float, float]:
@@ -78,7 +109,8 @@ class Validation:
             return self._bleu(BEAM).ratio
 
         exponent = self.translation.engine.length_exponent = choose_exponent(ratio)
-        log.info("Beam search will use a length exponent of %g.", exponent)
+        direction = self.translation.info.direction
+        log.info("From %s, beam search will use a length exponent of %g.", direction, exponent)
         return exponent
 
     def _bleu(self, beam: int) -> BLEUScore:

@@ -1,19 +1,26 @@
 """Opening a model folder with the engine it was saved for. Only that engine is imported."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from pipeline.decoding.engine import Engine
 from pipeline.decoding.onnx_extra import importing_onnx
 from pipeline.model.config import ModelInfo
+from pipeline.model.importers.conversion import MANIFEST_FILE, read_prompts
 from pipeline.process import usable_cores
+from pipeline.text.directions import Direction
 from pipeline.translation.text_translation import TextTranslation
 from pipeline.vocabulary.tokenizer import Tokenizer
+
+# Lines and a beam, to their translations.
+Texts = Callable[[Sequence[str], int], list[str]]
 
 
 def open_model(
     folder: Path, device: str = "auto", threads: int | None = None, precision: str = "auto"
 ) -> TextTranslation:
-    """`precision` applies to a trained model on CUDA."""
+    """It faces in its first direction. `precision` applies to a trained model on CUDA."""
     info, tokenizer = ModelInfo.load(folder), Tokenizer.load(folder)
     tokenizer.require_size(info.config.vocab_size, str(folder))
     cores = threads or usable_cores()
@@ -34,5 +41,23 @@ def open_model(
 
         chosen = select_device(device, threads)
         engine = TorchEngine(load_model(folder).to(chosen), tokenizer.unknown_id, precision)
-    engine.length_exponent = info.length_exponent
     return TextTranslation(engine, tokenizer, info)
+
+
+def directions_in(folder: Path) -> list[Direction]:
+    """Of one of our models, or a converted one."""
+    is_converted = (folder / MANIFEST_FILE).exists()
+    return list(read_prompts(folder)) if is_converted else ModelInfo.load(folder).directions
+
+
+def open_any(
+    folder: Path, device: str, threads: int | None, rounded: bool = False
+) -> dict[Direction, Texts]:
+    """One of our models, or a converted one, which runs in INT8 if it may be `rounded`."""
+    if not (folder / MANIFEST_FILE).exists():
+        return {m.info.direction: m.texts for m in open_model(folder, device, threads).each()}
+    from pipeline.translation.converted import ConvertedModel
+
+    precision = "int8" if rounded else "float32"
+    model = ConvertedModel(folder, device, threads or usable_cores(), precision)
+    return {d: partial(model.texts, prompt) for d, prompt in read_prompts(folder).items()}

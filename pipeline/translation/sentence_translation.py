@@ -164,7 +164,7 @@ class SentenceTranslation:
         return found
 
     def _fitting(self, ids: list[int]) -> list[int]:
-        return ids[: self._info.config.max_positions - 1]
+        return ids[: self._info.config.max_positions - 1 - len(self._info.source_prefix)]
 
     def _read(self, draft: _Draft, ids: list[int]) -> str:
         text = _UNPRINTABLE.sub("", self._inline.read(ids, draft.shown)).strip()

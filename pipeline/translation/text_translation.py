@@ -48,12 +48,23 @@ class Translation(NamedTuple):
 
 class TextTranslation:
     def __init__(self, engine: Engine, tokenizer: Tokenizer, info: ModelInfo) -> None:
-        self.engine, self.tokenizer, self.info = engine, tokenizer, info
+        prefixes = tokenizer.ids_of(info.source_prefix), tokenizer.ids_of(info.target_prefix)
+        self.engine = engine.facing(*prefixes, info.length_exponent)
+        self.tokenizer, self.info = tokenizer, info
         self._sentences = SentenceTranslation(tokenizer, info)
         self._cutter = Cutter(self._fits, languages.uses_spaces(info.target))
         self._repair = Repair(self._sentences, info)
         self.memory: Callable[[], Index] | None = None  # asked for each batch, since it may change
         self.protect([])
+
+    def each(self) -> list["TextTranslation"]:
+        """One for each direction. They share the loaded model, and nothing that it was told."""
+        return [TextTranslation(self.engine, self.tokenizer, info) for info in self.info.each()]
+
+    def facing(
+        self, source: str | None, target: str | None, name: str = "The model"
+    ) -> "TextTranslation":
+        return TextTranslation(self.engine, self.tokenizer, self.info.facing(source, target, name))
 
     def protect(self, patterns: Iterable[str]) -> None:
         """More placeholders, besides the usual ones and the model's own."""

@@ -4,19 +4,15 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pipeline.annotations.glossary import Glossary
 from pipeline.errors import UserError
-from pipeline.model.config import MEMORY_FILE
 from pipeline.text.provenance import combined
 from pipeline.text.segment import CODE, Segment
 from pipeline.tracking.addresses import model_folder
+from pipeline.translation.equipment import Equipment
 from pipeline.translation.loading import open_model
 from pipeline.translation.tally import Tally
-
-if TYPE_CHECKING:
-    from pipeline.memory.files import Memory
 
 log = logging.getLogger(__name__)
 
@@ -41,22 +37,18 @@ class Translator:
         glossary: File | None = None,
         placeholders: Iterable[str] = (),
         memory: File | Iterable[File] | None = None,
+        source: str | None = None,
+        target: str | None = None,
     ) -> None:
         check_beam(beam)
         self._beam, self._tally = beam, Tally()
-        self._model = open_model(folder := model_folder(model), device, threads)
-        self.source, self.target = self._model.info.source, self._model.info.target
-        self._model.protect([placeholders] if isinstance(placeholders, str) else placeholders)
-        if glossary is not None:
-            self._model.follow(Glossary.read(Path(glossary), self.source, self.target))
+        opened = open_model(folder := model_folder(model), device, threads)
+        self._model = opened.facing(source, target, os.fspath(model))
+        self.source, self.target = self._model.info.direction
         files = [memory] if isinstance(memory, str | os.PathLike) else list(memory or [])
-        self._memory: Memory | None = None
-        own = [path for path in [folder / MEMORY_FILE] if path.exists()]
-        if files or own:
-            from pipeline.memory import files as memories
-
-            self._memory = memories.Memory([*map(Path, files)], self.source, self.target, own)
-            self._model.memory = self._memory.current
+        patterns = [placeholders] if isinstance(placeholders, str) else list(placeholders)
+        terms = None if glossary is None else Path(glossary)
+        Equipment(terms, patterns, [*map(Path, files)]).give_to(self._model, folder)
 
     def translate(self, texts: Iterable[str]) -> list[str]:
         """One translation for each text, in order."""

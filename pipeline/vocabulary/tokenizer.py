@@ -1,7 +1,6 @@
-"""Text to ids and back: our own joint SentencePiece model, or the pair that OPUS-MT uses."""
+"""Text to ids and back, and our own joint SentencePiece model."""
 
 import io
-import json
 import math
 import re
 from abc import ABC, abstractmethod
@@ -16,7 +15,7 @@ from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from pipeline.errors import UserError
 
 TOKENIZER_FILE = "tokenizer.model"
-MARIAN_FILES = ("source.spm", "target.spm", "vocab.json")
+TABLE_FILES = ("source.spm", "target.spm", "vocab.json")
 SPACE_MARK = "\u2581"
 MARKERS = 8
 FEW_LINES = 8
@@ -64,11 +63,16 @@ class Tokenizer(ABC):
 
     @staticmethod
     def train(
-        lines: Iterable[str], vocab_size: int, threads: int = 1, for_matches: bool = False
+        lines: Iterable[str],
+        vocab_size: int,
+        threads: int = 1,
+        for_matches: bool = False,
+        reserved: Sequence[str] = (),
     ) -> "Tokenizer":
-        """Learn at most `vocab_size` pieces; a small corpus gives fewer."""
+        """Learn at most `vocab_size` pieces. No text encodes to the `reserved` ones."""
         serialized = io.BytesIO()
-        controls: dict[str, Any] = {"control_symbols": _MATCH_PIECES} if for_matches else {}
+        symbols = [*_MATCH_PIECES * for_matches, *reserved]
+        controls: dict[str, Any] = {"control_symbols": symbols} if symbols else {}
         try:
             SentencePieceTrainer.train(
                 sentence_iterator=iter(lines),
@@ -98,10 +102,12 @@ class Tokenizer(ABC):
     @staticmethod
     def load(folder: Path) -> "Tokenizer":
         try:
-            if (folder / MARIAN_FILES[0]).exists():
-                return MarianTokenizer(folder)
+            if (folder / TABLE_FILES[0]).exists():
+                from pipeline.vocabulary.table import TableTokenizer
+
+                return TableTokenizer({name: (folder / name).read_bytes() for name in TABLE_FILES})
             return JointTokenizer((folder / TOKENIZER_FILE).read_bytes())
-        except (OSError, RuntimeError) as error:
+        except (OSError, RuntimeError, ValueError) as error:
             raise UserError(f"Cannot load the tokenizer in {folder}: {error}") from None
 
     def save(self, folder: Path) -> None:
@@ -111,6 +117,13 @@ class Tokenizer(ABC):
     @property
     def size(self) -> int:
         return len(self.pieces)
+
+    def ids_of(self, pieces: Sequence[str]) -> list[int]:
+        return [self.pieces.index(piece) for piece in pieces]
+
+    def readable(self, line: str) -> str:
+        """As SentencePiece is given it."""
+        return line
 
     def require_size(self, size: int, model: str) -> None:
         if self.size != size:
@@ -201,41 +214,3 @@ class JointTokenizer(Tokenizer):
             encoded = self._processor.encode("\n" + part)
             ids += mark + encoded[encoded.index(self._processor.piece_to_id("<0x0A>")) + 1 :]
         return ids
-
-
-class MarianTokenizer(Tokenizer):
-    """A SentencePiece model for each language, and one table of ids for both."""
-
-    def __init__(self, folder: Path) -> None:
-        self.files = {name: (folder / name).read_bytes() for name in MARIAN_FILES}
-        self.model_files = MARIAN_FILES[:2]
-        self._processors = {
-            side: SentencePieceProcessor(model_proto=self.files[f"{side}.spm"])
-            for side in ("source", "target")
-        }
-        try:
-            self._ids: dict[str, int] = json.loads(self.files["vocab.json"])
-            special = [self._ids[piece] for piece in ("<unk>", "<pad>", "</s>")]
-            by_id = {index: piece for piece, index in self._ids.items()}
-            self.pieces = [by_id[index] for index in range(len(self._ids))]
-        except (ValueError, KeyError, TypeError):
-            raise UserError(f"{folder / 'vocab.json'} is not a MarianMT vocabulary.") from None
-        self.unknown_id, self.start_id, self.end_id = special
-        # It has no spare ids, but its last are its rarest.
-        spare = [index for index in range(self.size) if index not in special][-MARKERS:]
-        self.markers = Markers(spare[0], spare[1], spare[2:])
-
-    def encode(
-        self, lines: Sequence[str], threads: int = 1, side: Side = "source"
-    ) -> list[list[int]]:
-        split = self._processors[side].encode(list(lines), out_type=str, num_threads=threads)
-        return [[self._ids.get(piece, self.unknown_id) for piece in pieces] for pieces in split]
-
-    def _encode_stretches(self, stretches: list[str], threads: int) -> list[list[int]]:
-        space, found = [self._ids.get(SPACE_MARK)], self.encode(stretches, threads)
-        pairs = zip(stretches, found, strict=True)
-        return [ids[1:] if ids[:1] == space and text[0] != " " else ids for text, ids in pairs]
-
-    def decode(self, ids: Sequence[int]) -> str:
-        text = self._processors["target"].decode_pieces([self.pieces[index] for index in ids])
-        return str(text).replace(SPACE_MARK, " ").strip()  # left in pieces that only the source has

@@ -57,8 +57,8 @@ def test_a_memorys_codes_reach_training_and_leave_its_text_plain(tmp_path):
     request = Request(
         "en", "de", [TrainingText("a", records)], {"test": {"t": [("a", "b")]}}, {}, Cleaning()
     )
-    prepare_corpus(request, tmp_path)
-    corpus = TrainingCorpus.load(tmp_path)
+    prepare_corpus([request], tmp_path)
+    (corpus,) = TrainingCorpus.each(tmp_path)
     assert list(corpus.rows())[2] == ["red door", "Tür in Rot"]
     coded = ["<1>red</1> <2>door</2>", "<2>Tür</2> in <1>Rot</1>"]
     assert list(corpus.rows(coded=True))[1:] == [list(PAIRS[1]), coded, list(PAIRS[2])]

@@ -18,7 +18,7 @@ from pipeline.corpus.request import Request, TrainingText
 from pipeline.formats.records import Pair
 from tests.support.corpora import records, write
 
-PURPOSES = {split: {} for split in ("valid", "test", "new")}
+PURPOSES = {split: {"source": "en", "target": "de"} for split in ("valid", "test", "new")}
 
 
 def pairs(first, count):
@@ -33,11 +33,11 @@ def prepare(tmp_path):
         drawn = {"valid": {}, "test": {}}
         request = Request("en", "de", train, drawn, dict.fromkeys(drawn), Cleaning(), **more)
         if after:
-            FixedSets.of(after, PURPOSES).save(tmp_path / "sets.json")
+            FixedSets.of(after.folder, PURPOSES).save(tmp_path / "sets.json")
             request = replace(
-                request, fixed=FixedSets.load(tmp_path / "sets.json").suiting(PURPOSES)
+                request, fixed=FixedSets.load(tmp_path / "sets.json").suiting(PURPOSES, after.pair)
             )
-        prepare_corpus(request, folder := Path(mkdtemp(dir=tmp_path)))
+        prepare_corpus([request], folder := Path(mkdtemp(dir=tmp_path)))
         return PreparedCorpus(folder)
 
     return run

@@ -26,7 +26,7 @@ from tests.support.models import (
 
 def export(project, folder):
     corpus, scores = PreparedCorpus(project / "artifacts/corpus"), project.metrics("evaluate")
-    exporting = Exporter(project / "artifacts/model", corpus, scores, 1.0, 1)
+    exporting = Exporter(project / "artifacts/model", [corpus], scores, 1.0, 1)
     dataset = Dataset(project / "artifacts/dataset")
     return exporting.ctranslate2(folder, folder.with_name("exact"), dataset)
 

@@ -8,7 +8,9 @@ import pytest
 
 from pipeline.serving import batcher
 from pipeline.serving.app import create_app
+from pipeline.serving.offer import Served
 from pipeline.serving.service import Service
+from pipeline.text.directions import Direction
 from pipeline.text.provenance import Provenance
 from pipeline.translation.confidence import Signs
 from pipeline.translation.text_translation import Translation
@@ -69,7 +71,9 @@ def test_a_full_queue_refuses_while_the_model_is_busy_and_recovers():
     fields = {"q": "a" * 45_000, "source": "en", "target": "de"}
 
     async def ask():
-        transport = httpx.ASGITransport(create_app(Service(model, 5), "en-US", "de"))
+        transport = httpx.ASGITransport(
+            create_app(Service({Direction("en-US", "de"): Served(model)}, 5))
+        )
         async with httpx.AsyncClient(transport=transport, base_url="http://test") as client:
             answers = asyncio.as_completed(
                 [client.post("/translate", json=fields) for _ in range(5)]

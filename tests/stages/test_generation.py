@@ -11,6 +11,7 @@ from pipeline.corpus.prepared import PreparedCorpus, TrainingCorpus
 from pipeline.corpus.sample import generate_pairs
 from pipeline.model.config import ModelInfo
 from pipeline.project.importing import import_model
+from pipeline.text.directions import Direction
 from pipeline.training.plan import keep_shape
 from pipeline.vocabulary.dataset import Dataset
 from pipeline.vocabulary.tokenizer import Tokenizer
@@ -64,7 +65,7 @@ def test_a_student_learns_from_its_teachers_translations(project):
         "distillation.teacher=data/teacher", "model.decoder_layers=auto", "train.max_steps=5"
     )
     project.dvc("repro", "train")
-    taught = list(TrainingCorpus.load(project / "artifacts/generated").rows())[:20]
+    taught = list(TrainingCorpus.each(project / "artifacts/generated")[0].rows())[:20]
     sources = "".join(f"{source}\n" for source, _ in taught)
     printed = project.nmtflow("translate", "--model=data/teacher", "--beam=4", input=sources).stdout
     assert printed.splitlines() == [target for _, target in taught]
@@ -75,12 +76,12 @@ def test_a_student_learns_from_its_teachers_translations(project):
 def test_a_model_that_cannot_serve_is_refused(finished, tmp_path):
     model, export = (str(finished / f"artifacts/{kind}") for kind in ("model", "export"))
     with pytest.raises(UserError, match="cannot be trained"):
-        import_model(export, tmp_path / "a", "en", "de", trainable=True)
+        import_model(export, tmp_path / "a", [Direction("en", "de")], trainable=True)
     with pytest.raises(UserError, match="from de to en is needed"):
-        import_model(model, tmp_path / "a", "de", "en", trainable=False)
+        import_model(model, tmp_path / "a", [Direction("de", "en")], trainable=False)
     with pytest.raises(UserError, match="keeps its shape"):
         keep_shape({"size": "base"}, ModelInfo.load(finished / "artifacts/model").config)
     mixed = shutil.copytree(model, tmp_path / "mixed", copy_function=shutil.copyfile)
     Tokenizer.train(["a b c"], 300).save(mixed)
     with pytest.raises(UserError, match="belongs to another model"):
-        import_model(str(mixed), tmp_path / "a", "en", "de", trainable=True)
+        import_model(str(mixed), tmp_path / "a", [Direction("en", "de")], trainable=True)

@@ -90,3 +90,11 @@ def write_pairs(folder, kind, rows):
         "po": "".join(f"msgid {s}\nmsgstr {t}\n\n" for s, t in quoted),
     }
     return [write(path, content[kind])]
+
+
+def three_languages(count, seed=0):
+    """The sample's English and German, and for Dutch its German with other vowels."""
+    from pipeline.corpus.sample import generate_pairs
+
+    vowels = str.maketrans({"e": "ij", "a": "oo", "i": "ee"})
+    return [(en, de, de.translate(vowels)) for en, de in generate_pairs(count, seed)]

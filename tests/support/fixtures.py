@@ -92,3 +92,29 @@ def messages_reach_caplog():
     yield
     logger = logging.getLogger("pipeline")
     logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture(scope="session")
+def published(once):
+    """Gives the folder of a small model in a published layout."""
+    from tests.support.published import BUILDERS
+
+    return lambda kind: once(f"published-{kind}", BUILDERS[kind])
+
+
+@pytest.fixture(scope="session")
+def multilingual(once):
+    """A project from English to German and Dutch, both ways, after `nmtflow run`. Only read it."""
+    from tests.support.corpora import three_languages
+
+    def fill(folder):
+        rows = ["en\tde\tnl", *map("\t".join, three_languages(1500))]
+        (folder / "all.tsv").write_text("\n".join(rows) + "\n", "utf-8")
+        settings = [*SMALL_SETTINGS[1:], "data.test_pairs=30", "train.max_steps=500"]
+        settings += ["train.validate_every=500", "tokenizer.vocab_size=700", "export.memory=true"]
+        languages = "--source=en", "--target=de", "--target=nl", "--both-ways"
+        assignments = (f"--set={setting}" for setting in settings)
+        nmtflow("init", "demo", *languages, "--train=all.tsv", *assignments, cwd=folder)
+        (folder / "run.log").write_text(nmtflow("run", cwd=folder / "demo").stdout)
+
+    return Project(once("multilingual", fill) / "demo")

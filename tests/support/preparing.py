@@ -14,4 +14,4 @@ def prepare(folder, *corpora, source="en", target="de", test=None, **cleaning):
     request = Request(
         source, target, texts, supplied, dict.fromkeys(supplied), Cleaning(**cleaning)
     )
-    return prepare_corpus(request, folder), PreparedCorpus(folder)
+    return prepare_corpus([request], folder), PreparedCorpus(folder)

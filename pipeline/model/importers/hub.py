@@ -6,12 +6,11 @@ from pathlib import Path
 
 from pipeline.errors import UserError
 from pipeline.storage import read_manifest, write_manifest
-from pipeline.vocabulary.tokenizer import MARIAN_FILES
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
-_FILES = ["config.json", "tokenizer_config.json", "model.safetensors", *MARIAN_FILES]
+_FILES = ["*.json", "*.spm", "*.model", "merges.txt", "model*.safetensors"]
 
 
 def download(name: str, lock: Path | None) -> Path:
@@ -23,8 +22,8 @@ def download(name: str, lock: Path | None) -> Path:
     revision = pinned(name, lock) or revision or "main"
     try:
         folder = Path(snapshot_download(model, allow_patterns=_FILES, revision=revision))
-        if not (folder / "model.safetensors").exists():
-            snapshot_download(model, allow_patterns="pytorch_model.bin", revision=folder.name)
+        if not any(folder.glob("model*.safetensors")):
+            snapshot_download(model, allow_patterns="pytorch_model*.bin", revision=folder.name)
     except Exception as error:  # its errors share no base
         cause = str(error).strip().partition("\n")[0]
         raise UserError(

@@ -4,7 +4,8 @@ seed: 1
 
 data:
   source: en
-  target: de
+  target: de               # or several, as [de, fr]
+  both_ways: false         # true adds the directions back into the source language
   # Files or folders under data/. Aligned files pair up by the language codes in their names.
   # For options, write an entry as {files: [data/memory.tmx], weight: 2, encoding: cp1252}.
   train: []
@@ -78,6 +79,7 @@ translate:
 evaluate:
   beam: 5                  # 1 is greedy search
   tokenized: false         # true scores text that is already split into tokens as it is
+  baseline: null           # a model to score beside yours, such as google-t5/t5-small
 
 export:
   max_bleu_drop: 1.0       # what INT8 may cost; more is allowed under 1,000 test sentences

@@ -1,0 +1,20 @@
+"""Taking in a model that params.yaml names: by its folder, its address or its hub name."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.project import layout
+from pipeline.project.corpora import tracked
+from pipeline.project.importing import import_model, is_hub_name
+from pipeline.text.directions import Direction
+from pipeline.tracking.addresses import trained_folder
+
+
+def take_in(
+    name: str, folder: Path, wanted: Sequence[Direction], trainable: bool, every: bool
+) -> None:
+    if layout.is_address(name):
+        name = str(trained_folder(name, layout.hub_lock()))
+    elif not is_hub_name(name):
+        tracked(name)
+    import_model(name, folder, wanted, trainable, layout.hub_lock(), every)

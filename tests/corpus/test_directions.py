@@ -1,0 +1,113 @@
+import pytest
+
+from pipeline import UserError
+from pipeline.corpus.cleaning import Cleaning
+from pipeline.corpus.encoding import sampling_weights
+from pipeline.corpus.fixed_sets import FixedSets
+from pipeline.corpus.keys import loose_key
+from pipeline.corpus.preparation import prepare_corpus
+from pipeline.corpus.prepared import PreparedCorpus, TrainingCorpus
+from pipeline.corpus.request import Request, TrainingText
+from pipeline.formats.multilingual import group_by_direction
+from pipeline.formats.records import Pair, Tagged
+from pipeline.project.held_out import purposes
+from pipeline.project.params import Data
+from pipeline.text.directions import Direction
+from tests.support.corpora import three_languages, write
+
+PAIRS = EN_DE, EN_NL = Direction("en", "de"), Direction("en", "nl")
+ROWS = three_languages(2000)
+
+
+def prepare(folder, german, dutch, test=None, fixed=None):
+    folder.mkdir(exist_ok=True)
+    requests = [
+        Request(
+            *pair,
+            [TrainingText("own", [p if isinstance(p, Pair) else Pair(*p) for p in rows])],
+            {"valid": {}, "test": {"given": test[pair]} if test else {}},
+            {"valid": None, "test": None},
+            Cleaning(),
+            fixed=fixed(pair) if fixed else {},
+            both_ways=True,
+        )
+        for pair, rows in zip(PAIRS, (german, dutch), strict=True)
+    ]
+    prepare_corpus(requests, folder)
+    return PreparedCorpus.each(folder)
+
+
+def sentences(rows):
+    return {loose_key(side) for row in rows for side in row}
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_what_one_direction_holds_out_no_direction_trains_on(tmp_path, given):
+    # Each German sentence also has a second source, and some of them stand as Dutch too.
+    german = [(prefix + en, de) for prefix in ("", "So: ") for en, de, _ in ROWS]
+    dutch = [(en, nl) for en, _, nl in ROWS[:300]] + [(f"Or {en}", de) for en, de, _ in ROWS[:300]]
+    test = {EN_DE: german[:40], EN_NL: dutch[100:140]} if given else None
+    corpora = prepare(tmp_path, german, dutch, test)
+    assert [c.direction for c in corpora] == [EN_DE, EN_DE.back, EN_NL, EN_NL.back]
+    held = [sentences(row for c in corpora for row in c.rows(s)) for s in ("test", "valid")]
+    trained = sentences(row for corpus in corpora for row in corpus.training().rows())
+    assert not trained & (held[0] | held[1]) and not held[0] & held[1]
+    assert all(len(corpus.rows("test")) >= 25 for corpus in corpora)
+
+
+def test_each_direction_sees_its_own_rows_and_codes(tmp_path):
+    def tagged(source, target):
+        (pair := Tagged(source, target)).coded = Pair(f"<1>{source}</1>", f"<1>{target}</1>")
+        return pair
+
+    dutch = [(tagged if n % 3 else Pair)(en, nl) for n, (en, _, nl) in enumerate(ROWS[:400])]
+    *_, back = prepare(tmp_path, [tagged(*row[:2]) for row in ROWS], dutch)
+    wanted = {tuple(getattr(pair, "coded", pair))[::-1] for pair in dutch}
+    assert 200 < len(rows := {*map(tuple, back.training().rows(coded=True))}) and rows <= wanted
+    assert back.training().validation() == back.held_out("valid")
+    assert all(row[0] == f"<1>{back.rows('test')[n - 1][0]}</1>" for n, row in back.codes("test"))
+    corpora = TrainingCorpus.each(tmp_path)
+    weights = sampling_weights(corpora)
+    assert weights[EN_NL] == weights[EN_NL.back] > 1.5 * weights[EN_DE]
+    epoch = sum(weights[corpus.direction] * corpus.characters for corpus in corpora)
+    assert epoch == pytest.approx(sum(corpus.characters for corpus in corpora), rel=0.01)
+
+
+def test_each_pair_keeps_its_sets_when_the_corpus_grows(tmp_path):
+    wanted = purposes(Data(source="en", target=["de", "nl"], train=["data/x.tsv"]))
+    texts = [row[:2] for row in ROWS], [row[::2] for row in ROWS]
+    before = prepare(tmp_path / "a", texts[0][:900], texts[1][600:1200])
+    sets = FixedSets.of(tmp_path / "a", wanted)
+    after = prepare(tmp_path / "b", *texts, fixed=lambda pair: sets.suiting(wanted, pair))
+    assert [c.rows("test") for c in before] == [c.rows("test") for c in after]
+    held = sentences(row for corpus in after for row in corpus.rows("test"))
+    assert not held & sentences(row for corpus in after for row in corpus.training().rows())
+
+
+def test_files_find_their_pairs(tmp_path):
+    unit = '<tuv xml:lang="en"><seg>Dog</seg></tuv><tuv xml:lang="nl-NL"><seg>Hond</seg></tuv>'
+    texts = {
+        **{f"train.{side}": "Text\n" for side in ("en", "de", "nl")},
+        "all.tsv": "nl\ten\tde\nHond\tDog\tHund\n",
+        "terms.en-de.tsv": "Dog\tHund\n",
+        "memory.tmx": f"<tmx><body><tu>{unit}</tu></body></tmx>",
+        "app.po": 'msgid ""\nmsgstr "Language: de\\n"\n\nmsgid "Dog"\nmsgstr "Hund"\n',
+    }
+    found = group_by_direction([write(tmp_path / n, text) for n, text in texts.items()], PAIRS)
+    assert {pair: [" ".join(f.name for f in g) for g in own] for pair, own in found.items()} == {
+        EN_DE: ["train.en train.de", "all.tsv", "terms.en-de.tsv", "app.po"],
+        EN_NL: ["train.en train.nl", "all.tsv", "memory.tmx"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "complaint"),
+    [
+        ("memory.tsv", "Dog\tHund\n", "does not say which languages"),
+        ("memory.tsv", "en\tfr\nDog\tChien\n", "no pairs from en to de, en to nl"),
+        ("train.nl", "Hond\n", "has no partner"),
+    ],
+)
+def test_a_file_that_fits_no_pair_is_refused(tmp_path, name, text, complaint):
+    with pytest.raises(UserError, match=complaint):
+        group_by_direction([write(tmp_path / name, text)], PAIRS)
