@@ -1,6 +1,6 @@
 # The only statement of the pipeline. `dvc repro` and `nmtflow run` both follow it.
 vars:
-  - graph_version: 2  # `nmtflow upgrade` raises it
+  - graph_version: 3  # `nmtflow upgrade` raises it
 
 stages:
   prepare:
@@ -8,12 +8,13 @@ stages:
     deps:
       - pipeline/stages/prepare.py
       - pipeline/corpus
+      - pipeline/filtering
       - pipeline/formats
       - pipeline/text
       - pipeline/project/importing.py
       - pipeline/model/importers
       - data
-    meta: {checks: [glossary.terms]}
+    meta: {checks: [glossary.terms, filter.enabled]}
     params:
       - data
       - cleaning
@@ -29,6 +30,19 @@ stages:
           persist: true
     metrics: [metrics/prepare.json]
 
+  # Ends at once unless filter.enabled is set.
+  filter:
+    cmd: python -P -m pipeline.stages filter
+    deps:
+      - pipeline/stages/filter.py
+      - pipeline/filtering
+      - artifacts/corpus/train.json
+      - artifacts/corpus/train.tsv
+      - artifacts/corpus/train.codes.tsv
+    params: [filter]
+    outs: [artifacts/filtered]
+    metrics: [metrics/filter.json]
+
   # This stage and the next end at once unless back-translation or distillation is set.
   reverse:
     cmd: python -P -m pipeline.stages reverse
@@ -40,6 +54,7 @@ stages:
       - artifacts/corpus/train.tsv
       - artifacts/corpus/train.codes.tsv
       - artifacts/corpus/valid.tsv
+      - artifacts/filtered
     params: [seed, back_translation.text, back_translation.model, back_translation.reverse_steps]
     outs: [artifacts/reverse]
 
@@ -53,6 +68,7 @@ stages:
       - artifacts/corpus/train.json
       - artifacts/corpus/train.tsv
       - artifacts/corpus/held_out.tsv
+      - artifacts/filtered
       - artifacts/imported
       - artifacts/reverse
     params: [cleaning, back_translation, distillation]
@@ -65,12 +81,15 @@ stages:
       - pipeline/stages/tokenize.py
       - pipeline/corpus/encoding.py
       - pipeline/corpus/near_matches.py
+      - pipeline/corpus/shard_encoding.py
+      - pipeline/corpus/vocabularies.py
       - pipeline/annotations
       - pipeline/memory
       - pipeline/vocabulary
       - artifacts/corpus/train.json
       - artifacts/corpus/train.tsv
       - artifacts/corpus/train.codes.tsv
+      - artifacts/filtered
       - artifacts/imported
       - artifacts/generated
     params: [tokenizer, fine_tune, glossary.hints]
@@ -139,7 +158,9 @@ stages:
       - artifacts/training
       - artifacts/evaluation
       - artifacts/export
+      - artifacts/filtered
       - metrics/prepare.json
+      - metrics/filter.json
       - metrics/generate.json
       - metrics/tokenize.json
       - metrics/train.json

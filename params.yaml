@@ -26,6 +26,11 @@ cleaning:                  # false or 0 switches a rule off
   duplicates: true
   max_dropped_share: 0.5   # stop when cleaning drops more than this
 
+filter:                    # for crawled text: learns from the corpus which pairs are no translations
+  enabled: false
+  min_score: 0.5           # from 0 to 1; higher drops more
+  encoder: null            # also ask one, such as sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+
 tokenizer:
   vocab_size: 600          # an upper bound
   max_tokens: 256          # longer training pairs are left out
@@ -97,3 +102,4 @@ runtime:                   # where the work runs; changing these reruns nothing
   nodes: 1                 # machines
   node_rank: 0
   master_address: 127.0.0.1:29500
+  cluster: null            # a Dask scheduler's HOST:PORT, for the stages before training

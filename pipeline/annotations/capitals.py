@@ -20,6 +20,10 @@ class Capitals:
         self._spellings = {word.lower(): word for word in words}
         self._spell = lru_cache(50_000)(self._find_spelling)
 
+    def __reduce__(self) -> tuple[type["Capitals"], tuple[Tokenizer, str]]:
+        """For a worker, without the cache."""
+        return Capitals, (self._tokenizer, self._source)
+
     def is_shouted(self, text: str) -> bool:
         """One word alone may be an acronym, so it counts only if it is well known in lower case."""
         if not text.isupper():

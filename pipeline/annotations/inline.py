@@ -32,7 +32,7 @@ from pipeline.vocabulary.tokenizer import SPACE_MARK, Marked, Tokenizer
 NAME = "inline"
 # A word is offered for copying if it has this many pieces, or two and a capital.
 RARE_PIECES = 4
-_ITEM = regex.compile(f"{NUMBER.pattern}|[{ALONES}]|{WORD.pattern}")
+ITEM = regex.compile(f"{NUMBER.pattern}|[{ALONES}]|{WORD.pattern}")
 _SPACE_THEN_TAGS = re.compile(f"( +)([{OPENS}{CLOSES}][{OPENS}{CLOSES} ]*)")
 _OPENERS_THEN_SPACE = re.compile(f"([{OPENS}]+)( +)")
 # What a word follows without a space.
@@ -64,7 +64,7 @@ class Inline:
     def find_slots(self, text: str, count: int | None = None) -> list[Slot]:
         """A plural form's first placeholder is shown as its `count`, so that the noun agrees."""
         slots, shown = [], "" if count is None else str(count)
-        for item in _ITEM.finditer(text):
+        for item in ITEM.finditer(text):
             if CODE.match(found := item[0]):
                 slots.append(Slot(item.start(), item.end(), found, shown))
                 shown = ""
@@ -94,7 +94,7 @@ class Inline:
             (slot.start, slot.end, [marker, *self._contents(slot), markers.term_end])
             for marker, slot in chosen.items()
         ]
-        parts = self._mark(text, places, tags)
+        parts = self.mark(text, places, tags)
         return Shown(with_match(parts, text, match, markers) if match else parts, chosen, tags)
 
     def show_pair(
@@ -103,7 +103,7 @@ class Inline:
         """A training pair, in which tags and placeholders are still text."""
         source, target = _with_shared_codes(source, target)
         items: dict[str, list[tuple[int, int]]] = {}
-        for item in _ITEM.finditer(target):
+        for item in ITEM.finditer(target):
             items.setdefault(item[0], []).append(item.span())
         slots, answers = [], {}
         for slot in self.find_slots(source):
@@ -118,7 +118,7 @@ class Inline:
             for marker, slot in shown.slots.items()
             if (answer := answers.get(slot))
         ]
-        return shown.parts, self._mark(target, places, shown.tags)
+        return shown.parts, self.mark(target, places, shown.tags)
 
     def read(self, ids: Sequence[int], shown: Shown) -> str:
         """A translation with its codes. A number or a code that it repeats counts once."""
@@ -142,7 +142,7 @@ class Inline:
             text = moved
         return text.strip()
 
-    def _mark(
+    def mark(
         self, text: str, places: list[tuple[int, int, Marked]], tags: dict[int, str]
     ) -> Marked:
         """A marker stands for the space before it too, unless `glued` precedes it."""

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 import regex
@@ -16,6 +17,8 @@ from pipeline.vocabulary.tokenizer import Tokenizer
 # The share of pairs that get each. One that the corpus has enough of by itself is left out.
 SHARES = {"tags": 0.1, "names": 0.06, "placeholders": 0.05, "numbers": 0.04}
 SHARES |= {"capitals": 0.1, "slips": 0.02}
+# A larger corpus gets no more of them than one of this size, down to a part of each share.
+ENOUGH_PAIRS, LEAST_SCALE = 500_000, 0.1
 MIN_STRENGTH = 0.02
 MAX_WORDS = 80
 # In a script without spaces, each character counts as a word.
@@ -33,7 +36,9 @@ class _Span(NamedTuple):
 
 
 class Lessons:
-    def __init__(self, sample: Rows, tokenizer: Tokenizer, source: str, target: str) -> None:
+    def __init__(
+        self, sample: Rows, tokenizer: Tokenizer, source: str, target: str, pairs: int = 0
+    ) -> None:
         """`sample` shows which words translate which, and what the corpus has already."""
         self._capitals = Capitals(tokenizer, source)
         self._chance, self._lexicon = random.Random(0), _learn_lexicon(sample)
@@ -44,9 +49,15 @@ class Lessons:
             "tags": sum("</" in row[0] for row in sample),
             "numbers": sum(bool(NUMBER.search(row[0])) for row in sample),
         }
-        self._shares = {k: v for k, v in SHARES.items() if has.get(k, 0) < v * len(sample)}
+        scale = max(LEAST_SCALE, ENOUGH_PAIRS / max(ENOUGH_PAIRS, pairs))
+        self._shares = {k: scale * v for k, v in SHARES.items() if has.get(k, 0) < v * len(sample)}
         if not (can_copy_names(source, target) and all(self._letters)):
             del self._shares["names"]
+
+    def seeded(self, seed: int) -> "Lessons":
+        lessons = copy(self)
+        lessons._chance = random.Random(seed)
+        return lessons
 
     def teach(self, source: str, target: str) -> tuple[str, str]:
         draw = self._chance.random()

@@ -3,14 +3,16 @@
 import json
 import sys
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from pipeline.cli.options import AsJson, Encoding
+from pipeline.cli.options import AsJson, Device, Encoding
 from pipeline.console import say
+from pipeline.formats.records import Corpus
 
 Language = Annotated[str, Option(metavar="LANG", help="A language code, such as de or pt-BR.")]
 
@@ -43,23 +45,44 @@ def corpus(
     source: Language,
     target: Language,
     encoding: Encoding = "utf-8",
+    scores: Annotated[
+        bool, Option("--scores", help="Add how likely each pair is a translation, from 0 to 1.")
+    ] = False,
+    encoder: Annotated[
+        bool, Option(help="For --scores: ask a sentence encoder too, if `transformers` is here.")
+    ] = True,
+    device: Device = None,
 ) -> None:
     """Print the pairs in corpus files as TSV, as read and before cleaning."""
-    from pipeline.formats.corpora import read_corpus
     from pipeline.formats.discovery import group_files
-    from pipeline.formats.records import Corpus, Skipped
 
-    for group in group_files(files, source, target):
-        found, pairs, skipped = Corpus(group, source, target, encoding), 0, Counter[str]()
-        for record in read_corpus(found):
-            if isinstance(record, Skipped) or not all(record):
-                skipped[record.reason if isinstance(record, Skipped) else "empty"] += 1
-            else:
-                pairs += 1
-                sys.stdout.buffer.write(f"{record.source}\t{record.target}\n".encode())
-        sys.stdout.flush()
-        reasons = "".join(f", {count} skipped as {reason}" for reason, count in skipped.items())
-        say(f"{found.name}: {pairs} pairs{reasons}")
+    found = [
+        Corpus(group, source, target, encoding) for group in group_files(files, source, target)
+    ]
+    rows: Iterable[Sequence[str]] = (pair for one in found for pair in _pairs(one, say))
+    if scores:
+        from pipeline.filtering.scoring import usual_encoder, with_scores
+
+        sample = (pair for one in found for pair in _pairs(one, lambda _: None))
+        rows = with_scores(sample, rows, usual_encoder(device or "auto") if encoder else None)
+    for row in rows:
+        sys.stdout.buffer.write("\t".join(row).encode() + b"\n")
+
+
+def _pairs(found: Corpus, report: Callable[[str], None]) -> Iterator[Sequence[str]]:
+    from pipeline.formats.corpora import read_corpus
+    from pipeline.formats.records import Skipped
+
+    pairs, skipped = 0, Counter[str]()
+    for record in read_corpus(found):
+        if isinstance(record, Skipped) or not all(record):
+            skipped[record.reason if isinstance(record, Skipped) else "empty"] += 1
+        else:
+            pairs += 1
+            yield record
+    sys.stdout.flush()
+    reasons = "".join(f", {count} skipped as {reason}" for reason, count in skipped.items())
+    report(f"{found.name}: {pairs} pairs{reasons}")
 
 
 def doctor(as_json: AsJson = False) -> None:

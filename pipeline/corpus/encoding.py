@@ -1,9 +1,8 @@
 """From prepared corpora to a dataset of ids."""
 
-import json
 import logging
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from math import ceil
@@ -12,28 +11,26 @@ from pathlib import Path
 from pipeline.annotations import inline, matches, target_language, terms
 from pipeline.annotations.lessons import Lessons
 from pipeline.annotations.terms import HINTED_SHARE, hinted_pairs
+from pipeline.corpus.keys import Keys
 from pipeline.corpus.near_matches import NearMatches
 from pipeline.corpus.prepared import DROPPED_FILE, TrainingCorpus
+from pipeline.corpus.shard_encoding import Encoded, ShardEncoder
 from pipeline.errors import UserError
 from pipeline.model.config import ModelInfo
+from pipeline.sharding.workers import Workers
 from pipeline.text.directions import Direction
-from pipeline.text.placeholders import STANDARD
 from pipeline.vocabulary.alignment import MAX_LINKS
-from pipeline.vocabulary.dataset import EncodedPair, write_dataset
-from pipeline.vocabulary.tokenizer import Marked, Tokenizer
+from pipeline.vocabulary.dataset import Chunk, EncodedPair, write_dataset
+from pipeline.vocabulary.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
 CHUNK_PAIRS = 25_000
-PROGRESS_PAIRS = 500_000
 LEXICON_CHARACTERS = 2_000_000
-# Pairs left as plain text, so that an export also works in programs that know no markers.
-UNMARKED_SHARE = 0.1
 # A direction's share of training follows its size to this power, which favours small ones.
 SAMPLING_EXPONENT = 0.5
 
-Chunks = Iterable[Sequence[EncodedPair]]
-Encode = Callable[[list[list[str]]], Iterator[tuple[list[int], list[int]]]]
+Chunks = Iterable[Chunk | Sequence[EncodedPair]]
 
 
 def sampling_weights(corpora: Sequence[TrainingCorpus]) -> dict[Direction, float]:
@@ -50,10 +47,11 @@ class Encoding:
     folder: Path
     tokenizer: Tokenizer
     limit: int
-    threads: int
+    workers: Workers
     parent: ModelInfo | None = None
     fineness: float = 1.0
     too_long: int = field(default=0, init=False)
+    source_keys: list[Keys] = field(default_factory=list, init=False)  # of the real text
 
     @property
     def teaches_inline(self) -> bool:
@@ -76,7 +74,7 @@ class Encoding:
         }
         extra = [self._hinted_part(corpus) for corpus in real] if hints else []
         extra += [(chain(*map(self._repairs, near, near.values())), 1.0)] if near else []
-        parts = chain(*map(self._parts, [*real, *generated]), extra)
+        parts = chain(*(self._parts(c, c in real) for c in (*real, *generated)), extra)
         taught = [inline.NAME] * self.teaches_inline + [terms.NAME] * hints
         taught += [matches.NAME] * bool(near)
         dataset = write_dataset(
@@ -95,42 +93,44 @@ class Encoding:
         tokens = {f"{side}_tokens": count for side, count in dataset.tokens.items()}
         return {"vocab_size": size, "pairs": len(dataset), "too_many_tokens": too_long, **tokens}
 
-    def _parts(self, corpus: TrainingCorpus) -> Iterator[tuple[Chunks, float]]:
-        rows, direction = corpus.rows(coded=self.teaches_inline), corpus.direction
-        encode = self._teacher(corpus) if self.teaches_inline else self._encode
+    def _parts(self, corpus: TrainingCorpus, is_real: bool) -> Iterator[tuple[Chunks, float]]:
+        (first, second), lessons = self._prefixes[corpus.direction], None
+        if self.teaches_inline:
+            sample = list(corpus.rows(coded=True, step=1 + corpus.characters // LEXICON_CHARACTERS))
+            lessons = Lessons(sample, self.tokenizer, *corpus.direction, corpus.pairs)
+        # The tag lets the model tell made-up sources from real ones (Caswell et al., 2019).
+        tag = [self.tokenizer.markers.back_translated]
+        prefixes = [[first + tag * part.back_translated, second] for part in corpus.parts]
+        encoder, size = (
+            ShardEncoder(self.tokenizer, lessons, prefixes, self.limit),
+            self.workers.shard_pairs,
+        )
+        name = f"Encoding {'' if is_real else 'generated '}{corpus.direction}"
+        shards = self.workers.map(name, encoder, corpus.shards(size))
         for part in corpus.parts:
-            # The tag lets the model tell made-up sources from real ones (Caswell et al., 2019).
-            tag = [self.tokenizer.markers.back_translated] * part.back_translated
-            chunks = self._chunks(rows, part.pairs, direction, tag, encode)
-            yield chunks, part.weight * self._weights[direction]
+            own = (done.result() for done in islice(shards, ceil(part.pairs / size)))
+            yield (
+                (self._note(one, is_real) for one in own),
+                part.weight * self._weights[corpus.direction],
+            )
+
+    def _note(self, encoded: Encoded, is_real: bool) -> Chunk:
+        self.too_long += len(encoded.too_long)
+        self.source_keys += [encoded.source_keys] * is_real
+        with (self.folder / DROPPED_FILE).open("a", encoding="utf-8") as dropped:
+            dropped.writelines(encoded.too_long)
+        return encoded.chunk
 
     def _prefixed(self, direction: Direction, pairs: Iterable[EncodedPair]) -> list[EncodedPair]:
         first, second = self._prefixes[direction]
         return [([*first, *source], [*second, *target]) for source, target in pairs]
-
-    def _teacher(self, corpus: TrainingCorpus) -> Encode:
-        stride = 1 + corpus.characters // LEXICON_CHARACTERS
-        sample = list(islice(corpus.rows(coded=True), 0, None, stride))
-        lessons = Lessons(sample, self.tokenizer, corpus.source, corpus.target)
-        marking, chance = inline.Inline(self.tokenizer), random.Random(0)
-
-        def show(row: list[str]) -> tuple[Marked, Marked]:
-            if chance.random() < UNMARKED_SHARE and not STANDARD.find(row[0]):
-                return [f" {row[0]}"], [f" {row[1]}"]
-            return marking.show_pair(*lessons.teach(*row), chance.choice([0, chance.randrange(99)]))
-
-        def encode(rows: list[list[str]]) -> Iterator[tuple[list[int], list[int]]]:
-            sides = zip(*map(show, rows), strict=True)
-            return zip(*(self.tokenizer.encode_marked(s, self.threads) for s in sides), strict=True)
-
-        return encode
 
     def _hinted_part(self, corpus: TrainingCorpus) -> tuple[Chunks, float]:
         """Enough pairs that none need repeat, aligned a block at a time to bound memory."""
         pairs = corpus.pairs
         links = pairs * (corpus.characters / pairs / 8) ** 2  # at about four characters a word
         stride = min(int(1 + links // MAX_LINKS), int(1 / HINTED_SHARE))
-        rows, blocks = islice(corpus.rows(), 0, None, stride), ceil(links / stride / MAX_LINKS)
+        rows, blocks = corpus.rows(step=stride), ceil(links / stride / MAX_LINKS)
 
         def hinted_block() -> list[EncodedPair]:
             block = list(islice(rows, ceil(pairs / stride / blocks)))
@@ -153,33 +153,10 @@ class Encoding:
             pairs = self._prefixed(direction, zip(sources, targets, strict=True))
             yield list(filter(self._fits, pairs))
 
-    def _chunks(
-        self,
-        rows: Iterator[list[str]],
-        pairs: int,
-        direction: Direction,
-        tag: list[int],
-        encode: Encode,
-    ) -> Chunks:
-        for done in range(0, pairs, CHUNK_PAIRS):
-            if done and done % PROGRESS_PAIRS == 0:
-                log.info(f"Encoded {done:,} of {pairs:,} pairs.")
-            chunk, kept = list(islice(rows, min(CHUNK_PAIRS, pairs - done))), list[EncodedPair]()
-            with (self.folder / DROPPED_FILE).open("a", encoding="utf-8") as dropped:
-                tagged = ((tag + source, target) for source, target in encode(chunk))
-                for row, pair in zip(chunk, self._prefixed(direction, tagged), strict=True):
-                    if self._fits(pair):
-                        kept.append(pair)
-                    else:
-                        self.too_long += 1
-                        entry = {"reason": "too_many_tokens", "source": row[0], "target": row[1]}
-                        dropped.write(json.dumps(entry, ensure_ascii=False) + "\n")
-            yield kept
-
     def _encode(self, rows: list[list[str]]) -> Iterator[tuple[list[int], list[int]]]:
         sources, targets = zip(*rows, strict=True)
-        encode, threads = self.tokenizer.encode, self.threads
-        return zip(encode(sources, threads), encode(targets, threads, "target"), strict=True)
+        encode = self.tokenizer.encode
+        return zip(encode(sources), encode(targets, side="target"), strict=True)
 
     def _fits(self, pair: EncodedPair) -> bool:
         return max(len(pair[0]), len(pair[1])) < self.limit

@@ -34,7 +34,7 @@ class Ledger(NamedTuple):
     @property
     def updates(self) -> NDArray[np.uint16]:
         numbers = np.array([text.update for text in self.request.train], np.uint16)
-        return np.repeat(numbers, [len(survey.verdicts) for survey in self.surveys])
+        return np.repeat(numbers, [len(survey) for survey in self.surveys])
 
 
 def decide_fates(requests: Sequence[Request], surveys: Sequence[Sequence[Survey]]) -> list[Ledger]:
@@ -60,10 +60,10 @@ def decide_fates(requests: Sequence[Request], surveys: Sequence[Sequence[Survey]
 
 def _clean(request: Request, surveys: Sequence[Survey]) -> Ledger:
     for text, survey in zip(request.train, surveys, strict=True):
-        if len(survey.verdicts) == 0:
+        if len(survey) == 0:
             raise UserError(f"{text.name} holds no pairs. `nmtflow corpus` shows how it is read.")
     fates: Fates = joined(surveys, "verdicts")
-    sizes = [len(survey.verdicts) for survey in surveys]
+    sizes = [len(survey) for survey in surveys]
     updates = (ledger := Ledger(request, surveys, fates)).updates
     if request.update:
         kept, files = np.flatnonzero(fates == TRAIN), np.repeat(np.arange(len(sizes)), sizes)

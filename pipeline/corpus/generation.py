@@ -9,6 +9,7 @@ from pipeline.corpus.preparation import prepare_corpus
 from pipeline.corpus.prepared import BACK_TRANSLATED, TrainingCorpus, read_rows
 from pipeline.corpus.request import Request, TrainingText
 from pipeline.formats.records import Pair
+from pipeline.sharding.workers import Workers
 from pipeline.text.directions import Direction
 
 # Lines and a name for the job, to each line with its translation.
@@ -34,10 +35,11 @@ def prepare_generated(
     real: list[TrainingCorpus],
     cleaning: Cleaning,
     folder: Path,
+    workers: Workers,
 ) -> dict[str, object]:
     rows = real[0].forbidden()
     rows += [(target, row[0]) for row in rows for target in row[1:]] if len(real) > 1 else []
     held_out = {"test": {"the held-out text": rows}}
     requests = [Request(*d, own, held_out, {}, cleaning) for d, own in texts.items() if own]
-    counts = prepare_corpus(requests, folder)
+    counts = prepare_corpus(requests, folder, workers)
     return {name: counts[name] for name in ("read", "kept", "dropped")}

@@ -22,7 +22,10 @@ def loose_key(text: str) -> int:
     if text.isascii():
         words = text.encode().lower().translate(None, _ASCII_NOT_WORDS)
     else:
-        words = _NOT_WORDS.sub("", unicodedata.normalize("NFKC", text).casefold()).encode()
+        folded = unicodedata.normalize("NFKC", text).casefold()
+        words = folded.encode().translate(None, _ASCII_NOT_WORDS)
+        if not (rest := words.decode()).isalnum():  # the pattern is slow, and seldom needed
+            words = _NOT_WORDS.sub("", rest).encode()
     return _digest(words or text.encode())
 
 

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from math import ceil
 
 from pipeline.annotations.matches import Match
@@ -17,6 +16,8 @@ log = logging.getLogger(__name__)
 
 # With fewer pairs a model does not learn it. Beyond the most, more would teach nothing new.
 MIN_PAIRS, MAX_PAIRS = 10_000, 200_000
+# Beyond this, those lessons would be lost among the other pairs.
+HUGE_PAIRS = 1_000_000
 # It is worth teaching if this share of the pairs has a match that close.
 ENOUGH_SHARE, CLOSE = 0.15, 0.7
 SAMPLE = 1000
@@ -56,14 +57,14 @@ def index_of(corpus: TrainingCorpus) -> Index:
 
 
 def _units(corpus: TrainingCorpus, most: int) -> Iterator[Unit]:
-    rows = zip(corpus.rows(), corpus.rows(coded=True), strict=True)
-    for plain, coded in islice(rows, 0, None, ceil(corpus.pairs / most)):
+    step = ceil(corpus.pairs / most)
+    for plain, coded in zip(corpus.rows(step=step), corpus.rows(True, step), strict=True):
         yield Unit((*plain, *coded * (coded != plain)))
 
 
 def worth_teaching(corpora: Sequence[TrainingCorpus]) -> dict[Direction, NearMatches]:
     """For every direction if for any, since the manifest says so of the whole model."""
-    near = {c.direction: NearMatches(c) for c in corpora if c.pairs >= MIN_PAIRS}
+    near = {c.direction: NearMatches(c) for c in corpora if MIN_PAIRS <= c.pairs <= HUGE_PAIRS}
     if not near:
         return {}
     share = max(one.close_share() for one in near.values())

@@ -1,13 +1,13 @@
-"""From the user's corpora to clean training, validation and test files, in two streaming passes."""
+"""From the user's corpora to clean training, validation and test files, in two passes."""
 
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,26 +17,26 @@ from pipeline.corpus.held_out import Rows
 from pipeline.corpus.keys import loose_key
 from pipeline.corpus.prepared import DRAWN, MANIFEST_FILE, complete, write_pairs
 from pipeline.corpus.request import Request
-from pipeline.corpus.rules import CURES, PairRules
+from pipeline.corpus.rules import CURES
 from pipeline.corpus.seen import were_seen
-from pipeline.corpus.survey import Forbidden, Survey, joined, survey_corpus
+from pipeline.corpus.survey import Forbidden, Survey, joined, survey_corpora
 from pipeline.corpus.writer import CorpusWriter
 from pipeline.formats.records import Pair
+from pipeline.sharding.workers import Workers
 
 log = logging.getLogger(__name__)
 
 
-def prepare_corpus(requests: Sequence[Request], folder: Path) -> dict[str, Any]:
+def prepare_corpus(
+    requests: Sequence[Request], folder: Path, workers: Workers | None = None
+) -> dict[str, Any]:
     """Writes each pair of languages into `folder`, and returns the counts of them all."""
-    forbidden, manifests = _forbidden(requests), []
-    with TemporaryFile("w+", encoding="utf-8", newline="\n", dir=folder) as spool:
-        surveys = [_survey(request, forbidden, spool) for request in requests]
-        warnings = [*map(_warn, requests, surveys)]
-        ledgers = decide_fates(requests, surveys)
-        spool.seek(0)
+    with nullcontext(workers) if workers else Workers() as workers:
+        forbidden = _forbidden(requests)
+        surveys = [survey_corpora(request, forbidden, workers) for request in requests]
+        warnings, ledgers = [*map(_warn, requests, surveys)], decide_fates(requests, surveys)
         with closing(CorpusWriter(folder, names_pairs=len(requests) > 1)) as writer:
-            for ledger, warned in zip(ledgers, warnings, strict=True):
-                manifests.append(_write(ledger, warned, spool, writer))
+            manifests = [*map(partial(_write, writer), ledgers, warnings)]
     write_pairs(folder / MANIFEST_FILE, manifests, requests[0].both_ways)
     complete(folder)
     tally = sum((_tally(ledger.fates) for ledger in ledgers), Counter[str]())
@@ -54,17 +54,9 @@ def _forbidden(requests: Sequence[Request]) -> Forbidden:
     rows = [row for r in requests for sets in r.supplied.values() for row in chain(*sets.values())]
     sources = {loose_key(row[0]) for row in rows}
     targets = {loose_key(reference) for row in rows for reference in row[1:] if reference}
-    if len(requests) > 1 or requests[0].both_ways:
-        return Forbidden(sources | targets, sources | targets, across=True)
-    return Forbidden(sources, targets, across=False)
-
-
-def _survey(request: Request, forbidden: Forbidden, spool: IO[str]) -> list[Survey]:
-    rules = PairRules(request.cleaning, request.source, request.target)
-    return [
-        survey_corpus(text.name, text.records, rules, forbidden, spool, bool(request.update))
-        for text in request.train
-    ]
+    if across := len(requests) > 1 or requests[0].both_ways:
+        sources = targets = sources | targets
+    return Forbidden(np.fromiter(sources, np.uint64), np.fromiter(targets, np.uint64), across)
 
 
 def _given_sets(request: Request) -> dict[str, Mapping[str, Rows]]:
@@ -83,7 +75,7 @@ def _warn(request: Request, surveys: Sequence[Survey]) -> list[str]:
         for name, survey in named.items()
         if survey.slip
     ]
-    largest_first = sorted(named, key=lambda name: -len(named[name].verdicts))
+    largest_first = sorted(named, key=lambda name: -len(named[name]))
     samples = {name: named[name].sample for name in largest_first}
     for sets in request.supplied.values():
         samples |= {n: [Pair(*row[:2]) for row in rows[:SAMPLE_PAIRS]] for n, rows in sets.items()}
@@ -103,18 +95,19 @@ def _warn(request: Request, surveys: Sequence[Survey]) -> list[str]:
     return warnings
 
 
-def _write(
-    ledger: Ledger, warnings: list[str], spool: IO[str], writer: CorpusWriter
-) -> dict[str, Any]:
+def _write(writer: CorpusWriter, ledger: Ledger, warnings: list[str]) -> dict[str, Any]:
     """Returns the pair's manifest."""
     request, surveys, fates = ledger
     splits, tally = _given_sets(request), _tally(fates)
     if tally["new"]:
         splits.setdefault("new", {})
     writer.begin(request, splits)
-    parts = np.split(fates, np.cumsum([len(survey.verdicts) for survey in surveys])[:-1])
-    for text, part in zip(request.train, parts, strict=True):
-        writer.sort(text.name, 0, part, spool)
+    parts = np.split(fates, np.cumsum([len(survey) for survey in surveys])[:-1])
+    for text, survey, part in zip(request.train, surveys, parts, strict=True):
+        first = 0
+        for lines in (load().lines for load in survey.shards):
+            writer.sort(text.name, first, part[first : first + len(lines)], lines)
+            first += len(lines)
     manifest: dict[str, Any] = {"source": request.source, "target": request.target}
     manifest["train"] = [
         {"name": text.name, "pairs": int((part == TRAIN).sum()), "weight": text.weight}

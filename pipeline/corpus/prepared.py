@@ -56,7 +56,7 @@ class PreparedCorpus:
 
     def __init__(self, folder: Path, pair: int = 0, backwards: bool = False) -> None:
         self.folder, self.backwards = folder, backwards
-        *self._before, manifest = _read_pairs(folder / MANIFEST_FILE)[0][: pair + 1]
+        *self._before, manifest = read_pairs(folder / MANIFEST_FILE)[0][: pair + 1]
         self.manifest: dict[str, Any] = manifest
         self.pair = Direction(manifest["source"], manifest["target"])
         self.direction = self.pair.back if backwards else self.pair
@@ -66,7 +66,7 @@ class PreparedCorpus:
 
     @classmethod
     def each(cls, folder: Path) -> list["PreparedCorpus"]:
-        pairs, ways = _read_pairs(folder / MANIFEST_FILE)
+        pairs, ways = read_pairs(folder / MANIFEST_FILE)
         return [cls(folder, pair, backwards) for pair in range(len(pairs)) for backwards in ways]
 
     def held_out(self, split: str) -> HeldOut:
@@ -74,7 +74,7 @@ class PreparedCorpus:
 
     def rows(self, split: str) -> list[list[str]]:
         span = self._span(split)
-        rows = islice(read_rows(self.folder / f"{split}.tsv"), span.start, span.stop)
+        rows = read_rows(self.folder / f"{split}.tsv", span.start, span.stop)
         return [*_facing(rows, self.backwards)]
 
     def codes(self, split: str) -> Iterator[tuple[int, list[str]]]:
@@ -98,7 +98,7 @@ def write_pairs(path: Path, pairs: Sequence[Mapping[str, Any]], both_ways: bool)
     return write_manifest(path, 1, pairs[0])
 
 
-def _read_pairs(path: Path) -> tuple[list[dict[str, Any]], list[bool]]:
+def read_pairs(path: Path) -> tuple[list[dict[str, Any]], list[bool]]:
     """And for each way that they are read, whether it is backwards."""
     manifest = read_manifest(path, FORMAT_VERSION)
     return manifest.get("pairs", [manifest]), [False] + [True] * manifest.get("both_ways", False)
@@ -106,7 +106,7 @@ def _read_pairs(path: Path) -> tuple[list[dict[str, Any]], list[bool]]:
 
 def complete(folder: Path) -> None:
     """Adds the files that stages depend on singly, so that renaming does not rerun them."""
-    pairs, ways = _read_pairs(folder / MANIFEST_FILE)
+    pairs, ways = read_pairs(folder / MANIFEST_FILE)
     described = [_describe_training(pair, len(pairs) > 1) for pair in pairs]
     write_pairs(folder / TRAINING_FILE, described, ways[-1])
     (folder / HELD_OUT_FILE).write_bytes(b"".join(map(Path.read_bytes, _held_out_files(folder))))
@@ -154,17 +154,25 @@ class TrainingCorpus:
     first: int = 0  # of its rows in train.tsv
     first_valid: int = 0
     valid_pairs: int | None = None  # or all
+    filtered: Path | None = None  # holds the training rows, in place of `folder`
 
     @classmethod
-    def each(cls, folder: Path) -> list["TrainingCorpus"]:
-        if (folder / TRAINING_FILE).exists():
-            pairs, ways = _read_pairs(folder / TRAINING_FILE)
+    def each(cls, folder: Path, filtered: Path | None = None) -> list["TrainingCorpus"]:
+        if (path := (filtered or folder) / TRAINING_FILE).exists():
+            pairs, ways = read_pairs(path)
         else:  # prepared under version 1 of the graph
             pairs, ways = [_describe_training(PreparedCorpus(folder).manifest, False)], [False]
         corpora, first, first_valid = [], 0, 0
         for fields in pairs:
             parts = [Part(*part) for part in fields.pop("parts")]
-            corpus = cls(folder, parts=parts, first=first, first_valid=first_valid, **fields)
+            corpus = cls(
+                folder,
+                parts=parts,
+                first=first,
+                first_valid=first_valid,
+                filtered=filtered,
+                **fields,
+            )
             corpora += [corpus.reversed() if backwards else corpus for backwards in ways]
             first, first_valid = first + corpus.pairs, first_valid + (corpus.valid_pairs or 0)
         return corpora
@@ -180,13 +188,34 @@ class TrainingCorpus:
     def reversed(self) -> "TrainingCorpus":
         return replace(self, source=self.target, target=self.source, backwards=not self.backwards)
 
-    def rows(self, coded: bool = False) -> Iterator[list[str]]:
-        span = range(self.first, self.first + self.pairs)
-        rows = islice(read_rows(self.folder / "train.tsv"), span.start, span.stop)
-        plain = _facing(rows, self.backwards)
-        if coded:
-            return _with_codes(plain, _codes_in(self.folder, "train", span, self.backwards))
-        return plain
+    def rows(self, coded: bool = False, step: int = 1) -> Iterator[list[str]]:
+        """With a `step`, an even sample of them."""
+        span, folder = range(self.first, self.first + self.pairs), self.filtered or self.folder
+        plain = _facing(
+            read_rows(folder / "train.tsv", span.start, span.stop, step), self.backwards
+        )
+        if not coded:
+            return plain
+        codes = _codes_in(folder, "train", span, self.backwards)
+        return _with_codes(
+            plain, (((n - 1) // step + 1, r) for n, r in codes if (n - 1) % step == 0)
+        )
+
+    def shards(self, size: int) -> Iterator["Shard"]:
+        """None has rows of two parts."""
+        span, folder = range(self.first, self.first + self.pairs), self.filtered or self.folder
+        codes, done = _codes_in(folder, "train", span, self.backwards), 0
+        waiting = next(codes, None)
+        with (path := (folder / "train.tsv").resolve()).open("rb") as file:
+            offset = sum(map(len, islice(file, self.first)))
+            for number, part in enumerate(self.parts):
+                for pairs in (min(size, left) for left in range(part.pairs, 0, -size)):
+                    coded = {}
+                    while waiting and waiting[0] <= done + pairs:
+                        coded[waiting[0] - done - 1] = waiting[1]
+                        waiting = next(codes, None)
+                    yield Shard(path, offset, done, pairs, number, self.backwards, coded)
+                    offset, done = offset + sum(map(len, islice(file, pairs))), done + pairs
 
     def forbidden(self) -> list[tuple[str, ...]]:
         """Of every direction, as they are stored."""
@@ -197,6 +226,28 @@ class TrainingCorpus:
     def validation(self) -> HeldOut:
         rows = islice(read_rows(self.folder / "valid.tsv"), self.first_valid, None)
         return HeldOut.of(_facing(islice(rows, self.valid_pairs), self.backwards))
+
+
+@dataclass
+class Shard:
+    """Some of a training corpus's rows, which any process with its folder can read."""
+
+    path: Path
+    offset: int  # in bytes
+    first: int  # among the corpus's rows
+    pairs: int
+    part: int
+    backwards: bool
+    coded: dict[int, list[str]]
+
+    def __len__(self) -> int:
+        return self.pairs
+
+    def rows(self) -> list[list[str]]:
+        with self.path.open("rb") as file:
+            file.seek(self.offset)
+            lines = b"".join(islice(file, self.pairs)).decode().split("\n")[:-1]
+        return [*_facing((line.split("\t") for line in lines), self.backwards)]
 
 
 def update_numbers(corpora: Sequence[TrainingCorpus]) -> list[int]:
@@ -243,7 +294,9 @@ def rows_by_name(sizes: Mapping[str, int]) -> dict[str, slice]:
     return {name: slice(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
 
 
-def read_rows(path: Path) -> Iterator[list[str]]:
-    with path.open(encoding="utf-8", newline="\n") as file:
-        for line in file:
-            yield line[:-1].split("\t")
+def read_rows(
+    path: Path, start: int = 0, stop: int | None = None, step: int = 1
+) -> Iterator[list[str]]:
+    with path.open("rb") as file:
+        for line in islice(file, start, stop, step):
+            yield line[:-1].decode().split("\t")

@@ -1,12 +1,13 @@
 """Why a training pair is dropped."""
 
+import re
+
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
 from pipeline.corpus.cleaning import Cleaning
 from pipeline.errors import UserError
-from pipeline.formats.records import Pair
 from pipeline.text import languages
 
 Lengths = NDArray[np.uint32]
@@ -27,6 +28,13 @@ REASONS = ("kept", *CURES)
 CODES = {reason: code for code, reason in enumerate(REASONS)}
 
 _LETTER = regex.compile(r"\p{L}")
+_ASCII_LETTER = re.compile("[A-Za-z]")
+_BEYOND_LATIN = re.compile("[^\0-\u024f\u1e00-\u1eff\u2000-\u206f\u20a0-\u20bf]")
+
+
+def _is_plainly_latin(text: str) -> bool:
+    """Most text is, and this is far quicker to see than each letter's script."""
+    return bool(_ASCII_LETTER.search(text)) and not _BEYOND_LATIN.search(text)
 
 
 class Script:
@@ -39,7 +47,7 @@ class Script:
         self._foreign = regex.compile(rf"(?V1)[\p{{L}}--[{own}\p{{Latin}}\p{{Common}}]]")
 
     def is_wrong(self, text: str) -> bool:
-        if self._latin and text.isascii():
+        if self._latin and (text.isascii() or _is_plainly_latin(text)):
             return False
         if not self._own.search(text):
             return bool(_LETTER.search(text))
@@ -54,8 +62,8 @@ class PairRules:
         self.cleaning = cleaning
         self._scripts = (Script(source), Script(target)) if cleaning.wrong_script else ()
 
-    def verdict(self, pair: Pair) -> str:
-        cleaning, (source, target) = self.cleaning, pair
+    def verdict(self, source: str, target: str) -> str:
+        cleaning = self.cleaning
         if cleaning.empty and not (source and target):
             return "empty"
         if 0 < cleaning.max_characters < max(len(source), len(target)):
@@ -63,7 +71,7 @@ class PairRules:
         same = source.casefold() == target.casefold()
         if cleaning.untranslated and same and _LETTER.search(source):
             return "untranslated"
-        if any(map(Script.is_wrong, self._scripts, pair)):
+        if any(map(Script.is_wrong, self._scripts, (source, target))):
             return "wrong_script"
         return "kept"
 

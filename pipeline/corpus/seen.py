@@ -1,6 +1,6 @@
 """The source sentences that a model trained on, as hashes, so that no score counts them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +14,9 @@ SEEN_FILE = "seen.npz"
 FORMAT_VERSION = 1
 
 
-def write_seen(folder: Path, sources: Iterable[str], inherited: Keys | None = None) -> None:
-    keys = np.unique(_keys(sources))
-    keys = keys if inherited is None else np.union1d(keys, inherited)
+def write_seen(folder: Path, parts: Sequence[Keys]) -> None:
+    (keys := np.concatenate(parts)).sort()
+    keys = keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]  # np.unique hashes, far slower
     np.savez(folder / SEEN_FILE, format_version=FORMAT_VERSION, sources=keys)
 
 

@@ -1,104 +1,146 @@
-"""The first pass over a corpus: text goes to a spool file, a few numbers stay in memory."""
+"""The first pass over a corpus: its text goes into shards, and a few numbers a pair come back."""
 
-import logging
-from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import IO, Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.corpus.diagnostics import SAMPLE_PAIRS, find_slip
-from pipeline.corpus.keys import exact_key, loose_key
+from pipeline.corpus.keys import Keys, exact_key, loose_key
+from pipeline.corpus.request import Request
 from pipeline.corpus.rules import CODES, Lengths, PairRules, relative_lengths
 from pipeline.formats.records import Dated, Pair, Record, Skipped, Tagged
+from pipeline.sharding.workers import Workers
 
-log = logging.getLogger(__name__)
 
-PROGRESS_PAIRS = 250_000
+class Forbidden(NamedTuple):
+    """The loose keys of the validation and test sentences."""
+
+    sources: Keys
+    targets: Keys
+    across: bool  # directions: then a sentence is held out of both sides
+
+
+@dataclass
+class Spooled:
+    """A line has a pair, and then the same with inline codes if it has any."""
+
+    text: int  # the number of its corpus
+    lines: list[str]
+    dates: list[int]  # only where updates need them
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+
+class Measures(NamedTuple):
+    """One entry a pair in each array; none in those that nothing needs."""
+
+    verdicts: NDArray[np.uint8]
+    source_keys: Keys
+    pair_keys: Keys
+    source_lengths: Lengths
+    target_lengths: Lengths
+    target_keys: Keys
+    exact_source_keys: Keys
+    dates: NDArray[np.int64]
 
 
 @dataclass
 class Survey:
-    """One entry a pair in each array."""
+    """Of one corpus."""
 
-    verdicts: NDArray[np.uint8]
-    source_keys: NDArray[np.uint64]
-    pair_keys: NDArray[np.uint64]
-    source_lengths: Lengths
-    target_lengths: Lengths
-    skipped: Counter[str]
-    sample: list[Pair]
-    slip: tuple[int, int] | None
-    # Only where updates need them:
-    exact_source_keys: NDArray[np.uint64]
-    dates: NDArray[np.int64]
-    target_keys: NDArray[np.uint64]  # only where there are several directions
+    measures: Measures = field(init=False)
+    skipped: Counter[str] = field(default_factory=Counter)
+    sample: list[Pair] = field(default_factory=list)
+    slip: tuple[int, int] | None = None
+    shards: list[Callable[[], Spooled]] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.measures.verdicts)
 
 
-@dataclass(frozen=True)
-class Forbidden:
-    """The loose keys of the validation and test sentences."""
+def survey_corpora(request: Request, forbidden: Forbidden, workers: Workers) -> list[Survey]:
+    rules = PairRules(request.cleaning, request.source, request.target)
+    surveys, found = [Survey() for _ in request.train], [list[Measures]() for _ in request.train]
+    shards = (
+        shard
+        for number, text in enumerate(request.train)
+        for shard in _spool(number, iter(text.records), surveys[number], request, workers)
+    )
+    name = f"Cleaning {request.source} to {request.target}"
+    for done in workers.map(name, _Measuring(rules, forbidden), shards):
+        number, measures = done.result()
+        found[number].append(measures)
+        surveys[number].shards.append(done.shard)
+    for survey, parts in zip(surveys, found, strict=True):
+        survey.measures = Measures(*map(np.concatenate, zip(*parts, strict=True)))
+        parts.clear()
+        _judge_lengths(survey, rules.cleaning.max_ratio)
+    return surveys
 
-    sources: set[int]
-    targets: set[int]
-    across: bool  # directions: then a sentence is held out of both sides
+
+def _spool(
+    number: int, records: Iterator[Record], survey: Survey, request: Request, workers: Workers
+) -> Iterator[Spooled]:
+    """At least one shard, if an empty one."""
+    is_last = False
+    while not is_last:
+        batch = list(islice(records, workers.shard_pairs))
+        is_last, pairs = len(batch) < workers.shard_pairs, [r for r in batch if isinstance(r, Pair)]
+        if len(pairs) < len(batch):
+            survey.skipped.update(r.reason for r in batch if isinstance(r, Skipped))
+        survey.sample += pairs[: SAMPLE_PAIRS - len(survey.sample)]
+        lines = ["\t".join(p + p.coded if isinstance(p, Tagged) else p) for p in pairs]
+        dates = [p.changed if isinstance(p, Dated) else 0 for p in pairs] if request.update else []
+        yield Spooled(number, lines, dates)
 
 
-def survey_corpus(
-    name: str,
-    records: Iterable[Record],
-    rules: PairRules,
-    forbidden: Forbidden,
-    spool: IO[str],
-    with_dates: bool,
-) -> Survey:
-    verdicts, keys, lengths = array("B"), array("Q"), array("I")
-    exact_sources, dates, target_keys = array("Q"), array("q"), array("Q")
-    skipped: Counter[str] = Counter()
-    sample: list[Pair] = []
-    for record in records:
-        if isinstance(record, Skipped):
-            skipped[record.reason] += 1
-            continue
-        source, target = record
-        line, source_key = f"{source}\t{target}\n", loose_key(source)
-        verdict = rules.verdict(record)
-        if verdict == "kept" and forbidden.sources:
-            leaks = source_key in forbidden.sources or loose_key(target) in forbidden.targets
-            verdict = "in_held_out" if leaks else verdict
-        spool.write(
-            line[:-1] + "\t{}\t{}\n".format(*record.coded) if isinstance(record, Tagged) else line
+@dataclass
+class _Measuring:
+    rules: PairRules
+    forbidden: Forbidden
+
+    def __call__(self, shard: Spooled) -> tuple[int, Measures]:
+        rows, forbidden = [line.split("\t", 2) for line in shard.lines], self.forbidden
+        sources, targets = ([row[side] for row in rows] for side in (0, 1))
+        reasons = map(self.rules.verdict, sources, targets)
+        verdicts = np.fromiter(map(CODES.__getitem__, reasons), np.uint8)
+        source_keys, wanted = _keys(loose_key, sources), forbidden.across or len(forbidden.targets)
+        target_keys = _keys(loose_key, targets if wanted else [])
+        leaks = np.isin(source_keys, forbidden.sources)
+        leaks |= np.isin(target_keys, forbidden.targets) if wanted else False
+        verdicts[leaks & (verdicts == CODES["kept"])] = CODES["in_held_out"]
+        return shard.text, Measures(
+            verdicts,
+            source_keys,
+            _keys(exact_key, [f"{row[0]}\t{row[1]}\n" for row in rows]),
+            np.fromiter(map(len, sources), np.uint32),
+            np.fromiter(map(len, targets), np.uint32),
+            target_keys if forbidden.across else target_keys[:0].copy(),
+            _keys(exact_key, sources if shard.dates else []),
+            np.array(shard.dates, np.int64),
         )
-        verdicts.append(CODES[verdict])
-        keys.extend((source_key, exact_key(line)))
-        lengths.extend((len(source), len(target)))
-        if with_dates:
-            exact_sources.append(exact_key(source))
-            dates.append(record.changed if isinstance(record, Dated) else 0)
-        if forbidden.across:
-            target_keys.append(loose_key(target))
-        if len(sample) < SAMPLE_PAIRS:
-            sample.append(record)
-        if len(verdicts) % PROGRESS_PAIRS == 0:
-            log.info("%s: %s pairs read", name, f"{len(verdicts):,}")
 
-    codes = np.frombuffer(verdicts, np.uint8)
-    source_keys, pair_keys = np.frombuffer(keys, np.uint64).reshape(-1, 2).T
-    source_lengths, target_lengths = np.frombuffer(lengths, np.uint32).reshape(-1, 2).T
+
+def _keys(key: Callable[[str], int], lines: list[str]) -> Keys:
+    return np.fromiter(map(key, lines), np.uint64)
+
+
+def _judge_lengths(survey: Survey, max_ratio: float) -> None:
+    """By the whole corpus's typical ratio, which no shard knows."""
+    codes, _, _, source_lengths, target_lengths, *_ = survey.measures
     relative = relative_lengths(source_lengths, target_lengths)
-    if max_ratio := rules.cleaning.max_ratio:
+    if max_ratio:
         lopsided = np.abs(relative[0] - relative[1]) > np.log(max_ratio)
         filled = (source_lengths > 0) & (target_lengths > 0)
         codes[lopsided & filled & (codes == CODES["kept"])] = CODES["length_ratio"]
-    slip = find_slip(*relative)
-    arrays = codes, source_keys, pair_keys, source_lengths, target_lengths
-    return Survey(
-        *arrays, skipped, sample, slip, *map(np.asarray, (exact_sources, dates, target_keys))
-    )
+    survey.slip = find_slip(*relative)
 
 
 def joined(surveys: Sequence[Survey], field: str) -> NDArray[Any]:
-    return np.concatenate([getattr(survey, field) for survey in surveys])
+    return np.concatenate([getattr(survey.measures, field) for survey in surveys])

@@ -23,21 +23,21 @@ FINENESS_CHARACTERS = 1_000_000
 
 
 def learn_vocabulary(
-    corpora: Sequence[TrainingCorpus], size: int | None, threads: int, for_matches: bool = False
+    corpora: Sequence[TrainingCorpus], size: int | None, for_matches: bool = False
 ) -> Tokenizer:
     lines, characters = _sample(corpora)
     log.info(f"Learning a vocabulary from {len(lines):,} lines.")
     size = size or choose_vocab_size(characters, len(set().union(*lines)))
     reserved = reserved_pieces([corpus.direction for corpus in corpora])
-    return Tokenizer.train(lines, size, threads, for_matches, reserved)
+    return Tokenizer.train(lines, size, for_matches, reserved)
 
 
 def _sample(corpora: Sequence[TrainingCorpus]) -> tuple[list[str], int]:
     """Its lines, and the characters of the whole. Text that is read both ways counts once."""
     once = {(corpus.folder, corpus.first): corpus for corpus in corpora}.values()
     characters = sum(corpus.characters for corpus in once)
-    rows = chain(*(corpus.rows() for corpus in once))
-    return [*chain(*islice(rows, 0, None, 1 + characters // SAMPLE_CHARACTERS))], characters
+    step = 1 + characters // SAMPLE_CHARACTERS
+    return [side for corpus in once for row in corpus.rows(step=step) for side in row], characters
 
 
 def keep_vocabulary(
@@ -78,7 +78,7 @@ def _adapted(
 
 def measure_fineness(tokenizer: Tokenizer, corpus: TrainingCorpus, threads: int) -> float:
     """Its pieces, over those of a vocabulary learnt from a sample of this text."""
-    rows = list(islice(corpus.rows(), 0, None, 1 + corpus.characters // FINENESS_CHARACTERS))
+    rows = list(corpus.rows(step=1 + corpus.characters // FINENESS_CHARACTERS))
     sources, targets = zip(*rows, strict=True)
     lines = [*sources, *targets]
     size = choose_vocab_size(sum(map(len, lines)), len(set().union(*lines)))
@@ -88,6 +88,6 @@ def measure_fineness(tokenizer: Tokenizer, corpus: TrainingCorpus, threads: int)
                 len, chain(found.encode(sources, threads), found.encode(targets, threads, "target"))
             )
         )
-        for found in (tokenizer, Tokenizer.train(lines, size, threads))
+        for found in (tokenizer, Tokenizer.train(lines, size))
     )
     return round(theirs / own, 2)

@@ -3,11 +3,13 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import IO, Any
 
-from pipeline.corpus.fates import FATES, Fates
+import numpy as np
+
+from pipeline.corpus.fates import FATES, TRAIN, Fates
 from pipeline.corpus.held_out import Rows
 from pipeline.corpus.prepared import CODED_SPLITS, CODES_HEADER, DROPPED_FILE, codes_file
 from pipeline.corpus.request import Request
@@ -33,12 +35,21 @@ class CorpusWriter:
             for row in chain(*sets.values()):
                 self._write(split, "\t".join(row), row.coded if isinstance(row, Tagged) else ())
 
-    def sort(self, corpus: str, first: int, fates: Fates, lines: Iterable[str]) -> None:
+    def sort(self, corpus: str, first: int, fates: Fates, lines: list[str]) -> None:
         """A line has a pair, and then the same with inline codes if it has any."""
-        for number, (code, line) in enumerate(zip(fates.tobytes(), lines, strict=False), first + 1):
-            source, target, *codes = line[:-1].split("\t")
-            if (fate := FATES[code]) in CURES:
-                self._drop({"reason": fate, "corpus": corpus, "pair": number}, source, target)
+        rows: Iterable[int] = range(len(lines))
+        kept = "\n".join([*compress(lines, (fates == TRAIN).tolist()), ""])
+        if kept.count("\t") == (
+            count := kept.count("\n")
+        ):  # no codes, so they are ready as they are
+            self._file("train.tsv").write(kept)
+            self.written["train"] += count
+            rows = np.flatnonzero(fates != TRAIN).tolist()
+        for row in rows:
+            source, target, *codes = lines[row].split("\t")
+            if (fate := FATES[fates[row]]) in CURES:
+                entry = {"reason": fate, "corpus": corpus, "pair": first + row + 1}
+                self._drop(entry, source, target)
             elif fate not in self._request.fixed:
                 self._write(fate, f"{source}\t{target}", codes)
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pipeline.filtering.noise import NOISY_SHARE
+
 # Rules of thumb, for one reference translation.
 BLEU_BANDS = {
     0: "almost useless",
@@ -91,6 +93,9 @@ class Reading:
                 f"Cleaning dropped {faulty:.0%} of the pairs as faulty. See if they can be mended.",
                 "less artifacts/corpus/dropped.jsonl",
             )
+        if prepared.get("misaligned_share", 0) >= NOISY_SHARE and not self.metrics.get("filter"):
+            words = f"About {prepared['misaligned_share']:.0%} of the pairs look misaligned."
+            yield f"{words} Drop them.", "nmtflow run --set filter.enabled=true"
         if self.is_update:
             yield "If the scores above suit you, make it the champion.", "nmtflow models"
             yield "After several updates, train from nothing to renew the vocabulary.", scratch

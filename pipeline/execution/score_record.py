@@ -16,7 +16,7 @@ _GROUPS = ("glossary", "tags", "numbers", "capitals", "memory")
 def record_scores(journal: Journal, metrics: Mapping[str, Any], details: Details) -> dict[str, str]:
     """Returns each held-out split's fingerprint."""
     trained, both = metrics["train"], (metrics["evaluate"], metrics["export"])
-    scores = _scores(*both) | _flat({"generated": metrics["generate"]})
+    scores = _scores(*both) | _flat({"generated": metrics["generate"], "filter": metrics["filter"]})
     scores["train_seconds"] = trained["seconds"]
     scores["mean_tokens_per_second"] = trained["tokens_per_second"]
     scores["export_size_mb"] = metrics["export"]["size_mb"]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pipeline.errors import UserError
 from pipeline.execution.request import Request
@@ -13,6 +13,9 @@ from pipeline.project import layout
 from pipeline.project.graph import CURE, Declaration
 from pipeline.project.params import Params
 from pipeline.storage import write_json
+
+if TYPE_CHECKING:
+    from pipeline.corpus.prepared import TrainingCorpus
 
 STAGING = layout.SCRATCH / "staging"
 # The flow reads this to tell a user's mistake from a crash; DVC gives both one exit status.
@@ -35,6 +38,13 @@ class Stage:
     def input(self, path: Path) -> Path:
         return self._require(path, self.declared.deps)
 
+    def training_corpora(self) -> "list[TrainingCorpus]":
+        """What the filter kept, if it is on."""
+        from pipeline.corpus.prepared import TRAINING_FILE, TrainingCorpus
+
+        kept = layout.FILTERED in self.declared.deps and (layout.FILTERED / TRAINING_FILE).exists()
+        return TrainingCorpus.each(self.input(layout.CORPUS), layout.FILTERED if kept else None)
+
     def folder(self, output: Path) -> Path:
         """Nobody sees an output until the stage has succeeded."""
         return self.scratch(self._require(output, self.declared.outs))
@@ -49,7 +59,7 @@ class Stage:
     def leave_unused(self, output: Path, setting: str) -> None:
         """DVC wants every output, even of a feature that is switched off."""
         if output in self.declared.outs:
-            (self.folder(output) / "unused.txt").write_text(f"Filled when {setting} is set.\n")
+            (self.folder(output) / layout.UNUSED_FILE).write_text(layout.unused_note(setting))
 
     def write_metrics(self, metrics: Mapping[str, Any]) -> None:
         write_json(self.file(layout.metrics_file(self.name)), metrics)

@@ -2,14 +2,17 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from itertools import count, islice
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from pipeline.formats.records import Pair
 from pipeline.model.config import CONFIG_FILE, ModelInfo
+from pipeline.sharding.workers import Workers
 from pipeline.storage import atomic_file
 from pipeline.text.directions import Direction, matching
-from pipeline.translation.loading import open_any
+from pipeline.translation.loading import Texts, directions_in, open_any
 from pipeline.vocabulary.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
@@ -18,8 +21,39 @@ BEAM = 4
 CHUNK_LINES = 5000
 
 
+@dataclass
+class _Lines:
+    direction: Direction  # as the model names it
+    lines: list[str]
+    output: Path
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+
+@dataclass
+class _Translating:
+    """What a worker does. It opens the model once."""
+
+    model: Path
+    device: str
+    threads: int
+
+    def __call__(self, chunk: _Lines) -> None:
+        if not chunk.output.exists():
+            texts = self._models[chunk.direction](chunk.lines, BEAM)
+            with atomic_file(chunk.output) as file:
+                file.write("".join(f"{text}\n" for text in texts).encode())
+
+    @cached_property
+    def _models(self) -> dict[Direction, Texts]:
+        return open_any(self.model, self.device, self.threads, rounded=True)
+
+
 class BulkTranslation:
-    def __init__(self, model: Path, scratch: Path, saved: Path, device: str, threads: int) -> None:
+    def __init__(
+        self, model: Path, scratch: Path, saved: Path, workers: Workers, device: str, threads: int
+    ) -> None:
         """`saved` must belong to this model and the lines that it will be given."""
         if (model / CONFIG_FILE).exists() and (info := ModelInfo.load(model)).engine == "torch":
             from pipeline.export.ctranslate2_format import write_ctranslate2
@@ -28,23 +62,24 @@ class BulkTranslation:
             write_ctranslate2(scratch, load_model(model), Tokenizer.load(model), info, "int8")
             model = scratch
         device = "cpu" if device == "mps" else device  # CTranslate2 has no MPS
-        self._models, self._saved = open_any(model, device, threads, rounded=True), saved
+        self._task, self._workers = _Translating(model.resolve(), device, threads), workers
+        self._directions, self._saved = directions_in(model), saved.resolve()
 
     def has(self, direction: Direction) -> bool:
-        return bool(matching(list(self._models), *direction))
+        return bool(matching(self._directions, *direction))
 
     def pairs(self, direction: Direction, lines: Iterable[str], name: str) -> Iterator[Pair]:
-        texts = self._models[matching(list(self._models), *direction)[0]]
-        name += f" {direction}" * (len(self._models) > 1)
+        name += f" {direction}" * (len(self._directions) > 1)
         (folder := self._saved / name).mkdir(parents=True, exist_ok=True)
-        lines = iter(lines)
-        for first in count(0, CHUNK_LINES):
-            if not (chunk := list(islice(lines, CHUNK_LINES))):
-                return
-            if not (saved := folder / f"{first:010d}.txt").exists():
-                content = "".join(f"{text}\n" for text in texts(chunk, BEAM))
-                with atomic_file(saved) as file:
-                    file.write(content.encode())
-                log.info(f"{name}: {first + len(chunk):,} lines translated")
-            translations = saved.read_bytes().decode().split("\n")[:-1]
-            yield from map(Pair._make, zip(chunk, translations, strict=True))
+        own, lines, done = matching(self._directions, *direction)[0], iter(lines), 0
+        batches = iter(lambda: list(islice(lines, CHUNK_LINES)), [])
+        chunks = (
+            _Lines(own, batch, folder / f"{number * CHUNK_LINES:010d}.txt")
+            for number, batch in enumerate(batches)
+        )
+        for chunk in (
+            one.shard() for one in self._workers.map(name, self._task, chunks, CHUNK_LINES)
+        ):
+            log.info(f"{name}: {(done := done + len(chunk)):,} lines translated")
+            translations = chunk.output.read_bytes().decode().split("\n")[:-1]
+            yield from map(Pair._make, zip(chunk.lines, translations, strict=True))

@@ -29,8 +29,10 @@ def read_table(rows: Iterable[Row], corpus: Corpus) -> Iterator[Record]:
         yield from [Skipped("above_header")] * columns.header_row
         header, head = head[columns.header_row], head[columns.header_row + 1 :]
         filled = (row for row in filled if row != header)  # files joined end to end repeat it
+    source, target, width = columns.source, columns.target, max(columns[:2]) + 1
     for row in chain(head, filled):
-        yield Pair(*(row[column] if column < len(row) else "" for column in columns[:2]))
+        cells = row if len(row) >= width else [*row, *[""] * width]
+        yield Pair(cells[source], cells[target])
 
 
 def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:

@@ -14,6 +14,7 @@ from pipeline.project.settings import read_yaml
 
 INSTALLED = Path(__file__).with_name("graph.yaml")
 VERSION_KEY = "graph_version"
+ADDED_IN = {"filter": 3}  # the version that brought each later stage
 CURE = "Run `nmtflow upgrade`, which retrains nothing that is up to date."
 
 
@@ -62,9 +63,13 @@ class Graph:
 
     def undeclared(self, params: Params, installed: "Graph") -> Iterator[tuple[str, str]]:
         """Each stage that would use a changed setting without DVC knowing, with that setting."""
-        for name in filter(self.stages.__contains__, installed.stages):
-            used = installed.stages[name].select(params.changed())
-            yield from ((name, key) for key in used if not self.stages[name].covers(key))
+        for name, wanted in installed.stages.items():
+            own, used = self.stages.get(name), wanted.select(params.changed())
+            if own or self.lacks_new(name):  # otherwise the user took it out
+                yield from ((name, key) for key in used if not (own and own.covers(key)))
+
+    def lacks_new(self, stage: str) -> bool:
+        return stage not in self.stages and self.version < ADDED_IN.get(stage, 1)
 
     def require_declared(self, params: Params, installed: "Graph") -> None:
         self.require_known(installed)

@@ -10,6 +10,7 @@ GRAPH, LOCK = Path("dvc.yaml"), Path("dvc.lock")
 DATA = Path("data")
 CORPUS = Path("artifacts/corpus")
 HELD_OUT = Path("artifacts/held_out.json")
+FILTERED = Path("artifacts/filtered")
 UPDATES = DATA / "updates"
 UPDATE_PARENT = UPDATES / "parent"
 IMPORTED = Path("artifacts/imported")
@@ -25,14 +26,20 @@ EVALUATION = Path("artifacts/evaluation")
 EXPORT = Path("artifacts/export")
 ONNX = Path("artifacts/onnx")
 REPORT = Path("artifacts/report.html")
+UNUSED_FILE = "unused.txt"
 # Untracked working files of this copy of the project.
 SCRATCH = Path(".nmtflow")
 # The stages that can resume, and the folder there that each saves its progress in.
 SAVED_STATES = {"reverse": "training", "generate": "generation", "train": "training"}
+SAVED_STATES |= dict.fromkeys(["prepare", "filter", "tokenize"], "shards")
 
 
 def metrics_file(stage: str) -> Path:
     return Path("metrics") / f"{stage}.json"
+
+
+def unused_note(setting: str) -> str:
+    return f"Filled when {setting} is set.\n"
 
 
 def monolingual(language: str, several: bool) -> Path:

@@ -124,6 +124,12 @@ class Data(Section):
         return self
 
 
+class Filter(Section):
+    enabled: bool = False
+    min_score: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    encoder: str | None = None
+
+
 class Tokenizer(Section):
     vocab_size: Auto[Annotated[int, Field(ge=300, le=256_000)]] = None
     max_tokens: Annotated[int, Field(ge=8, le=512)] = 256
@@ -234,6 +240,7 @@ class Runtime(Section):
     nodes: PositiveInt = 1
     node_rank: NonNegativeInt = 0
     master_address: Annotated[str, Field(pattern=r"^.+:\d{1,5}$")] = "127.0.0.1:29500"
+    cluster: Annotated[str, Field(pattern=r"^\S+:\d{1,5}$")] | None = None
 
     @pydantic.model_validator(mode="after")
     def _rank_is_a_node(self) -> Self:
@@ -247,6 +254,7 @@ class Params(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
     data: Data
     cleaning: Cleaning = Cleaning()
+    filter: Filter = Filter()
     tokenizer: Tokenizer = Tokenizer()
     model: Model = Model()
     train: Train = Train()

@@ -45,7 +45,7 @@ def updating(paths: Sequence[Path], model: Path) -> Iterator[None]:
         fresh, earlier = Path(scratch, "fresh"), Path(scratch, "earlier")
         import_model(str(model), fresh, data.directions, trainable=True)
         if (seen := seen_by_model(model)) is not None:
-            write_seen(fresh, [], seen)
+            write_seen(fresh, [seen])
         layout.UPDATES.mkdir(exist_ok=True)
         if layout.UPDATE_PARENT.exists():
             shutil.move(layout.UPDATE_PARENT, earlier)

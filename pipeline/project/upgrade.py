@@ -20,7 +20,7 @@ from pipeline.project.graph import INSTALLED, VERSION_KEY, Graph, recorded_stage
 from pipeline.project.held_out import sets_in_recorded_corpus
 from pipeline.project.recipes import recipe_document
 from pipeline.project.settings import dump_yaml, load_params, read_yaml
-from pipeline.storage import atomic_file
+from pipeline.storage import atomic_file, write_json
 
 
 class Step(NamedTuple):
@@ -36,11 +36,19 @@ def _complete_corpus() -> None:
         sets_in_recorded_corpus().save(layout.HELD_OUT)
 
 
+def _leave_unfiltered() -> None:
+    if layout.CORPUS.exists():
+        layout.FILTERED.mkdir(exist_ok=True)
+        (layout.FILTERED / layout.UNUSED_FILE).write_text(layout.unused_note("filter.enabled"))
+        write_json(layout.metrics_file("filter"), {})
+
+
 STEPS = {
     2: Step(
         {name: [layout.CORPUS] for name in ("reverse", "generate", "tokenize", "train")},
         _complete_corpus,
-    )
+    ),
+    3: Step({}, _leave_unfiltered),
 }
 
 
@@ -52,6 +60,7 @@ class Upgrade:
         self._old.require_known(self._installed)
         self._params = load_params(layout.PARAMS)
         self._steps = [step for version, step in STEPS.items() if version > self._old.version]
+        self._added = [name for name in self._installed.stages if self._old.lacks_new(name)]
         self.texts: dict[Path, str] = {}
         for path, edit in ((layout.GRAPH, self._edit_graph), (layout.PARAMS, _add_settings)):
             before = dump_yaml(document := read_yaml(path, keep_comments=True))
@@ -75,10 +84,13 @@ class Upgrade:
                     file.write(text.encode())
             for step in self._steps:
                 step.migrate_artifacts()
-            if fresh := [name for name in self._old.stages if name in recorded.keys() - stale]:
+            fresh = [name for name in self._old.stages if name in recorded.keys() - stale]
+            if layout.CORPUS.exists():  # a new stage, switched off, has just been given its outputs
+                fresh += [name for name in self._added if name not in stale]
+            if fresh:
                 run_tool(python_module("dvc", "commit", "--force", *fresh))
         for name, folder in self._saved_states(Graph(layout.GRAPH)).items():
-            if unfinished[name].exists() and not folder.exists():
+            if name in unfinished and unfinished[name].exists() and not folder.exists():
                 unfinished[name].rename(folder)
         return [name for name in recorded if name in stale]
 
@@ -109,7 +121,12 @@ class Upgrade:
             document["vars"].insert(0, wanted["vars"][0])
         for entry in versions:
             entry[VERSION_KEY] = self._installed.version
-        for name in filter(document["stages"].__contains__, wanted["stages"]):
+        for name in self._added:
+            place = (
+                list(self._old.stages).index("prepare") + 1 if "prepare" in self._old.stages else 0
+            )
+            document["stages"].insert(place, name, wanted["stages"][name])
+        for name in filter(self._old.stages.__contains__, wanted["stages"]):
             stage, present = document["stages"][name], self._old.stages[name]
             retired = [dep for step in self._steps for dep in step.retired_deps.get(name, [])]
             declared = {*map(str, present.deps + present.outs), *present.params}
@@ -159,18 +176,22 @@ def _comment(section: Any, key: str | None) -> Any:
     return section.ca.items.get(key, [None] * 3)[2]
 
 
+def _results() -> set[Path]:
+    return {*layout.CORPUS.parent.rglob("*"), *layout.metrics_file("").parent.rglob("*")}
+
+
 @contextmanager
 def _undone_on_failure() -> Iterator[None]:
     """Half an upgrade would make DVC retrain."""
     originals = {
         p: p.read_bytes() for p in (layout.GRAPH, layout.PARAMS, layout.LOCK) if p.exists()
     }
-    artifacts = set(layout.CORPUS.parent.rglob("*"))
+    results = _results()
     try:
         yield
     except BaseException:
         for path, content in originals.items():
             path.write_bytes(content)
-        for added in set(layout.CORPUS.parent.rglob("*")) - artifacts:
-            added.unlink()
+        for added in sorted(_results() - results, reverse=True):
+            added.rmdir() if added.is_dir() else added.unlink()
         raise

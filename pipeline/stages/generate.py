@@ -5,7 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.execution.stage import Stage
+from pipeline.execution.stage_workers import start_workers, threads_a_worker
 from pipeline.project import layout
+from pipeline.sharding.workers import Workers
 from pipeline.text.directions import Direction
 
 log = logging.getLogger(__name__)
@@ -13,24 +15,26 @@ log = logging.getLogger(__name__)
 
 def run(stage: Stage) -> None:
     if stage.params.generates_text:
-        stage.write_metrics(counts := _generate(stage))
+        with start_workers(stage, on_device=True) as workers:
+            stage.write_metrics(counts := _generate(stage, workers))
         log.info("Generated {read:,} pairs, and kept {kept:,} after cleaning.".format(**counts))
     else:
         stage.leave_unused(layout.GENERATED, "back_translation.text or distillation.teacher")
         stage.write_metrics({})
 
 
-def _generate(stage: Stage) -> dict[str, object]:
+def _generate(stage: Stage, workers: Workers) -> dict[str, object]:
     from pipeline.corpus.generation import back_translated, distilled, prepare_generated
-    from pipeline.corpus.prepared import TrainingCorpus
     from pipeline.corpus.request import TrainingText
     from pipeline.export.bulk import BulkTranslation
 
     def translation(model: Path) -> BulkTranslation:
         folders = stage.input(model), stage.scratch(model.name), stage.state.folder
-        return BulkTranslation(*folders, stage.params.runtime.device, stage.threads)
+        return BulkTranslation(
+            *folders, workers, stage.params.runtime.device, threads_a_worker(stage)
+        )
 
-    back, corpora = stage.params.back_translation, TrainingCorpus.each(stage.input(layout.CORPUS))
+    back, corpora = stage.params.back_translation, stage.training_corpora()
     texts: dict[Direction, list[TrainingText]] = {corpus.direction: [] for corpus in corpora}
     if back.text:
         model = translation(layout.REVERSE_MODEL if back.trains_reverse else layout.GIVEN_REVERSE)
@@ -41,4 +45,5 @@ def _generate(stage: Stage) -> dict[str, object]:
         model = translation(layout.TEACHER)
         for corpus in (corpus for corpus in corpora if model.has(corpus.direction)):
             texts[corpus.direction] += distilled(corpus, partial(model.pairs, corpus.direction))
-    return prepare_generated(texts, corpora, stage.params.cleaning, stage.folder(layout.GENERATED))
+    folder = stage.folder(layout.GENERATED)
+    return prepare_generated(texts, corpora, stage.params.cleaning, folder, workers)

@@ -4,6 +4,7 @@ from pipeline.errors import UserError
 from pipeline.execution.stage import Stage
 from pipeline.project import layout
 from pipeline.project.params import Model, Tokenizer, Train
+from pipeline.sharding.workers import Workers
 
 
 def run(stage: Stage) -> None:
@@ -17,15 +18,15 @@ def run(stage: Stage) -> None:
 
 def _train(stage: Stage) -> None:
     from pipeline.corpus.encoding import Encoding
-    from pipeline.corpus.prepared import TrainingCorpus
     from pipeline.corpus.vocabularies import learn_vocabulary
     from pipeline.execution.training_job import Job
     from pipeline.execution.training_process import train
 
-    corpora = [corpus.reversed() for corpus in TrainingCorpus.each(stage.input(layout.CORPUS))]
+    corpora = [corpus.reversed() for corpus in stage.training_corpora()]
     folder = stage.scratch("ids")
-    (tokenizer := learn_vocabulary(corpora, None, stage.threads)).save(folder)
-    Encoding(folder, tokenizer, Tokenizer().max_tokens, stage.threads).write(corpora)
+    (tokenizer := learn_vocabulary(corpora, None)).save(folder)
+    with Workers(lambda: stage.scratch("shards"), stage.threads) as workers:
+        Encoding(folder, tokenizer, Tokenizer().max_tokens, workers).write(corpora)
     history = {k: v for k, v in stage.history.items() if k.startswith(("seed", "data", "cleaning"))}
     job = Job(
         corpora,

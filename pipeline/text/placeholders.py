@@ -27,11 +27,16 @@ _EMOJI = (
     r"(?:[\#*\d]\ufe0f?\u20e3|[\p{Extended_Pictographic}\p{Regional_Indicator}]"
     r"[\p{Emoji_Modifier}\ufe0e\ufe0f\u200d\U000e0020-\U000e007f]*)+"
 )
-_MAY_HAVE_CODES = re.compile(r"[%${<&@\[\0-\x1b\x7f]|://|www\.|[^\0-\xa8\xaf-\u1fff\u2010-\u2027]")
+# Any but the characters that no code starts with or needs.
+_TELLTALE = re.compile(r"[^\x1c-#'-;=-?A-Z\\-z|-~\x80-\xa8\xaf-\u1fff\u2010-\u2027]")
 # A program fills these in by their order, so a translation must keep it.
 UNNUMBERED = re.compile(r"%[^$(%A-Z]*[a-zA-Z@](%%)?(?<!%n)|\{(:[^{}]*)?\}")
 NUMBER = re.compile(r"[0-9]+([-/])[0-9]+\1[0-9]+|[0-9]+(?:[.,:][0-9]+)*(?:\.x\b|E[-+]?[0-9]+)?")
 _RESPELLABLE = re.compile(r"\d+[.,]\d+(E.*)?|\d{1,3}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+
+
+def may_have_codes(text: str) -> bool:
+    return bool(_TELLTALE.search(text)) or "://" in text or "www." in text or "mailto:" in text
 
 
 class Placeholders:
@@ -41,7 +46,7 @@ class Placeholders:
         self._pattern = regex.compile(known)
 
     def find(self, text: str) -> list[tuple[int, int]]:
-        return [match.span() for match in self._pattern.finditer(text)]
+        return [m.span() for m in self._pattern.finditer(text)] if may_have_codes(text) else []
 
     def is_own(self, text: str) -> bool:
         return any(pattern.fullmatch(text) for pattern in self._own)
@@ -49,7 +54,7 @@ class Placeholders:
     def recognise(self, segment: Segment) -> Segment:
         """A copy with a code for each, whose `start` and `end` are the text that it replaced."""
         text = segment.text
-        if not (self._own or _MAY_HAVE_CODES.search(text)):
+        if not (self._own or may_have_codes(text)):
             return segment
         segment = replace(segment, codes=list(segment.codes))
 

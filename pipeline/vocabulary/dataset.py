@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,9 +58,22 @@ class Dataset:
         return np.asarray(np.memmap(self._folder / name, dtype, mode="r"))
 
 
+class Chunk(NamedTuple):
+    """For each side, its sentences' ids end to end, and their lengths. None has its end id."""
+
+    ids: Sequence[NDArray[np.uint32]]
+    lengths: Sequence[Ids]
+
+    @classmethod
+    def of(cls, pairs: Sequence[EncodedPair]) -> "Chunk":
+        sides = [[pair[side] for pair in pairs] for side in (0, 1)]
+        ids = [np.fromiter(chain.from_iterable(side), np.uint32) for side in sides]
+        return cls(ids, [np.fromiter(map(len, side), np.int64) for side in sides])
+
+
 def write_dataset(
     folder: Path,
-    parts: Iterable[tuple[Iterable[Sequence[EncodedPair]], float]],
+    parts: Iterable[tuple[Iterable[Chunk | Sequence[EncodedPair]], float]],
     vocab_size: int,
     end_id: int,
     annotations: Sequence[str] = (),
@@ -79,15 +93,14 @@ def write_dataset(
         for chunks, weight in parts:
             pairs = 0
             longest_by_part.append(0)
-            for chunk in filter(None, chunks):
-                pairs += len(chunk)
-                longest_by_part[-1] = max(
-                    longest_by_part[-1], *(len(pair[0]) + 1 for pair in chunk)
-                )
-                for side, sentences in zip(SIDES, zip(*chunk, strict=True), strict=True):
-                    lengths = np.fromiter(map(len, sentences), "<i8")
-                    flat = np.fromiter(chain.from_iterable(sentences), id_type)
-                    flat = np.insert(flat, lengths.cumsum(), end_id)
+            for given in chunks:
+                chunk = given if isinstance(given, Chunk) else Chunk.of(given)
+                if not len(chunk.lengths[0]):
+                    continue
+                pairs += len(chunk.lengths[0])
+                longest_by_part[-1] = max(longest_by_part[-1], int(chunk.lengths[0].max()) + 1)
+                for side, own, lengths in zip(SIDES, *chunk, strict=True):
+                    flat = np.insert(own.astype(id_type), lengths.cumsum(), end_id)
                     ids[side].write(flat.tobytes())
                     ends[side].write((tokens[side] + (lengths + 1).cumsum()).tobytes())
                     tokens[side] += len(flat)

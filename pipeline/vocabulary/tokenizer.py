@@ -65,7 +65,6 @@ class Tokenizer(ABC):
     def train(
         lines: Iterable[str],
         vocab_size: int,
-        threads: int = 1,
         for_matches: bool = False,
         reserved: Sequence[str] = (),
     ) -> "Tokenizer":
@@ -87,7 +86,7 @@ class Tokenizer(ABC):
                 **controls,
                 character_coverage=0.9999,
                 max_sentence_length=1 << 16,
-                num_threads=threads,
+                num_threads=1,  # the model records it, and more would hardly be faster
                 minloglevel=2,
             )
         except RuntimeError as error:

@@ -63,7 +63,7 @@ def test_each_direction_sees_its_own_rows_and_codes(tmp_path):
     dutch = [(tagged if n % 3 else Pair)(en, nl) for n, (en, _, nl) in enumerate(ROWS[:400])]
     *_, back = prepare(tmp_path, [tagged(*row[:2]) for row in ROWS], dutch)
     wanted = {tuple(getattr(pair, "coded", pair))[::-1] for pair in dutch}
-    assert 200 < len(rows := {*map(tuple, back.training().rows(coded=True))}) and rows <= wanted
+    assert len(rows := {*map(tuple, back.training().rows(coded=True))}) > 200 and rows <= wanted
     assert back.training().validation() == back.held_out("valid")
     assert all(row[0] == f"<1>{back.rows('test')[n - 1][0]}</1>" for n, row in back.codes("test"))
     corpora = TrainingCorpus.each(tmp_path)

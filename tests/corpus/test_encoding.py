@@ -4,6 +4,7 @@ from pipeline.corpus import encoding
 from pipeline.corpus.prepared import TrainingCorpus
 from pipeline.corpus.sample import generate_pairs
 from pipeline.corpus.vocabularies import learn_vocabulary
+from pipeline.sharding.workers import Workers
 from pipeline.vocabulary.dataset import Dataset
 from tests.support.preparing import prepare
 
@@ -13,8 +14,8 @@ def test_hints_do_not_repeat_however_little_can_be_aligned_at_once(tmp_path, mon
     monkeypatch.setattr(encoding, "MAX_LINKS", links)
     prepare(tmp_path, generate_pairs(3000))
     corpora = TrainingCorpus.each(tmp_path)
-    tokenizer = learn_vocabulary(corpora, 600, 1)
-    encoding.Encoding(tmp_path, tokenizer, 256, 1).write(corpora, hints=True)
+    tokenizer = learn_vocabulary(corpora, 600)
+    encoding.Encoding(tmp_path, tokenizer, 256, Workers()).write(corpora, hints=True)
     (plain, _), (hinted, weight) = Dataset(tmp_path).parts
     assert weight <= 1
     assert hinted * weight == pytest.approx(0.3 * plain, rel=0.03)

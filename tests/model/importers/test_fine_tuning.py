@@ -73,7 +73,7 @@ def test_fine_tuning_marian_goes_through_every_stage(published, tmp_path):
         ("config.json", '"swish"', '"gelu"', "swish or ReLU"),
         ("config.json", '"vocab_size": ', '"vocab_size": 1', "does not belong"),
         ("config.json", '"encoder_layers": 2', '"encoder_layers": 3', "it has no"),
-        ("vocab.json", "<pad>", "<pod>", "not a MarianMT vocabulary"),
+        ("vocab.json", "<pad>", "<pod>", "not a MarianMT or M2M100 vocabulary"),
     ],
 )
 def test_a_parent_that_does_not_fit_is_refused(marian, tmp_path, file, old, new, cause):
@@ -113,7 +113,8 @@ def test_nllb_learns_a_new_language_with_a_smaller_vocabulary(published, tmp_pat
     project.dvc("repro")
 
     before, after = (Tokenizer.load(project / name) for name in ("data/parent", "artifacts/export"))
-    assert "▁собака" in set(before.pieces) - set(after.pieces) and "ɨ" in after.pieces
+    cut = set(before.pieces) - set(after.pieces)
+    assert set(before.split(["собака"], 1, "source")[0]) & cut and "ɨ" in after.pieces
     assert after.decode(after.encode(["собака ɨɨ"])[0]) == "собака ɨɨ"
     assert not set(after.markers.terms) & {*after.encode([" ".join(rows[1:])])[0]}
     scores = project.metrics("evaluate")["directions"]

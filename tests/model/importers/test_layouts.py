@@ -56,7 +56,8 @@ def test_logits_and_greedy_output_match_transformers(published, tmp_path, kind):
     assert ours.texts(SOURCES, 1) == greedy and len(set(greedy)) > 3
 
     write_ctranslate2(export := tmp_path / "export", model, tokenizer, ours.info, "float32")
-    assert (exported := open_model(export, "cpu")).texts(SOURCES, 1) == greedy
+    exported = open_model(export, "cpu")
+    assert exported.texts(SOURCES, 1) == greedy
     same = zip(exported.texts(SOURCES, 4), ours.texts(SOURCES, 4), strict=True)
     assert sum(a == b for a, b in same) >= 20
     pieces = ([[tokenizer.pieces[i] for i in ids] for ids in side] for side in (sources, targets))

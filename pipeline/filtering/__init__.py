@@ -1,0 +1,1 @@
+"""Learning from a corpus itself which of its pairs are no translations."""

@@ -1,0 +1,83 @@
+"""The numbers that the classifier judges a pair by."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pipeline.filtering.statistics import Pairs, Statistics
+from pipeline.filtering.words import DIGIT, SIGN, Array, Words
+
+BLOCK_PAIRS = 2000
+TRANSLATED = 0.1  # the chances from the other side's words, added up
+
+# Values, and whether more is better (1), worse (-1) or either. The trees are held to that, so
+# that a kind of noise which they never saw is not taken for an unusually good pair.
+Feature = tuple[Array, int]
+
+
+def describe(pairs: Pairs, statistics: Statistics) -> tuple[Array, list[int]]:
+    """A row a pair, and each column's leaning."""
+    blocks = []
+    for first in range(0, len(pairs), BLOCK_PAIRS):
+        sides = [Words([pair[n] for pair in pairs[first : first + BLOCK_PAIRS]]) for n in (0, 1)]
+        features = [*_of_both(*sides)]
+        for side in (0, 1):
+            features += _of_language(sides[side], statistics, side)
+            features += of_translation(sides[side], sides[1 - side], statistics, side)
+        blocks.append(np.stack([values for values, _ in features], 1, dtype=np.float32))
+    return np.concatenate(blocks), [leaning for _, leaning in features]
+
+
+def _of_both(source: Words, target: Words) -> Iterator[Feature]:
+    yield np.log((source.characters + 3) / (target.characters + 3)), 0
+    yield np.log((source.lengths + 1) / (target.lengths + 1)), 0
+    yield source.characters + target.characters, 0
+    signs = [side.total(side.kinds == SIGN) for side in (source, target)]
+    yield np.abs(signs[0] - signs[1]) / (signs[0] + signs[1] + 1), -1
+    ends = [side.total((side.kinds == SIGN) * _is_last(side)) for side in (source, target)]
+    yield ends[0] == ends[1], 1
+
+
+def _is_last(words: Words) -> Array:
+    return np.asarray(np.diff(words.rows, append=-1) != 0)
+
+
+def _of_language(words: Words, statistics: Statistics, side: int) -> Iterator[Feature]:
+    """Whether it is in its language, and reads like it."""
+    own, other = statistics.languages[side], statistics.languages[1 - side]
+    is_word, counts = words.is_word, own.stems[words.stems]
+    odds = np.log(own.shares(words.stems) / other.shares(words.stems))
+    yield words.mean(odds, is_word), 1
+    yield words.mean(odds < -1, is_word), -1
+    yield words.mean(counts > 0, is_word), 1
+    expected = np.roll(counts, 1) * counts / own.words
+    yield words.mean(np.log((own.bigrams[words.bigrams] + 0.3) / (expected + 0.3))), 1
+    trigrams = words.trigrams()
+    yield words.mean_by_character(own.trigrams[trigrams]), 1
+    yield words.mean_by_character((own.trigrams - other.trigrams)[trigrams]), 1
+
+
+def of_translation(
+    words: Words, other: Words, statistics: Statistics, side: int
+) -> Iterator[Feature]:
+    """How much of it the other side accounts for. The first says most."""
+    language, lexicon = statistics.languages[side], statistics.lexicons[1 - side]
+    # One product adds up the chances and, as its imaginary part, where they come from.
+    sums = other.matrix((1 + 1j * other.positions).astype(np.complex64)) @ lexicon
+    found = sums[words.rows, words.stems] if len(words.rows) else np.zeros(0, np.complex64)
+    chances, shares = found.real, language.shares(words.stems)
+    copied, is_word = words.also_in(other), words.is_word
+    counts, rarity = language.stems[words.stems], -np.log(shares)
+    known, covered = counts / (counts + 3), (chances > TRANSLATED) | (copied & (counts < 10))
+    gain = np.log(0.3 + 0.7 * chances / np.maximum(1, other.lengths)[words.rows] / shares)
+    yield words.mean(gain, known * is_word), 1
+    yield words.mean(covered, rarity * known * is_word), 1
+    yield words.mean(covered, is_word), 1
+    halves = (words.mean(covered, known * ((words.positions < 0.5) == h)) for h in (True, False))
+    yield np.fmin(*halves), 1
+    drift = np.abs(found.imag / (chances + 1e-9) - words.positions)
+    yield words.mean(drift, np.minimum(chances, 1) * rarity), -1
+    yield words.mean(copied, is_word), 0
+    yield words.mean(copied, words.is_capital & (counts < 10)), 1
+    yield words.mean(copied, words.kinds == DIGIT), 1
+    yield words.mean(copied, words.kinds == SIGN), 1
