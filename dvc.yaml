@@ -18,6 +18,7 @@ stages:
     params:
       - data
       - cleaning
+      - filter.encoder
       - fine_tune
       - distillation
       - back_translation.text
@@ -39,6 +40,7 @@ stages:
       - artifacts/corpus/train.json
       - artifacts/corpus/train.tsv
       - artifacts/corpus/train.codes.tsv
+      - artifacts/imported
     params: [filter]
     outs: [artifacts/filtered]
     metrics: [metrics/filter.json]

@@ -5,12 +5,14 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import psutil
 
-from pipeline.storage import read_json
+from benchmarks.versions import RELEASE, TODAY, released_code
 
 WORDS = 200_000
 CHUNK_PAIRS = 50_000
@@ -41,37 +43,41 @@ def write_corpus(path: Path, pairs: int) -> None:
                 file.write(f"{' '.join(source[start:end])}.\t{' '.join(target[start:end])}.\n")
 
 
-def run_stage(project: Path, stage: str) -> tuple[float, float]:
-    """Seconds, and peak memory in MB."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-P", "-m", "pipeline.stages", stage], cwd=project)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+def run_stage(project: Path, stage: str, code: Path) -> tuple[float, float]:
+    """Seconds, and the peak memory of its largest process in MB."""
+    started, peak = time.perf_counter(), 0
+    command = [sys.executable, "-P", "-m", "pipeline.stages", stage]
+    process = psutil.Popen(command, cwd=project, env=os.environ | {"PYTHONPATH": str(code)})
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, *(member.memory_info().rss for member in family))
+        time.sleep(0.25)
+    if process.returncode:
         sys.exit(f"{stage} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return time.perf_counter() - started, peak / 2**20
 
 
-def measure(pairs: int, folder: Path) -> str:
+def measure(corpus: Path, pairs: int, code: Path) -> str:
     settings = ["data.sample_pairs=0", "data.train=data/made-up.tsv", "tokenizer.vocab_size=auto"]
-    settings += ["train.max_steps=20", "data.valid_pairs=20"]
-    command = [sys.executable, "-m", "pipeline.cli", "init", str(folder)]
-    subprocess.run(command + [f"--set={setting}" for setting in settings], check=True)
-    write_corpus(folder / "data/made-up.tsv", pairs)
-    figures = [run_stage(folder, stage) for stage in ("prepare", "tokenize")]
-    run_stage(folder, "train")
-    cells = [f"{read_json(folder / 'metrics/prepare.json')['kept']:,}"]
-    cells += [f"{seconds:.0f} s, {megabytes:,.0f} MB" for seconds, megabytes in figures]
-    cells += [f"{read_json(folder / 'metrics/train.json')['peak_memory_mb']:,} MB"]
-    return f"| {pairs:,} | {' | '.join(cells)} |"
+    with TemporaryDirectory(dir=corpus.parent) as name:
+        folder, command = Path(name), [sys.executable, "-P", "-m", "pipeline.cli", "init", name]
+        command += [f"--set={setting}" for setting in settings]
+        subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(code)})
+        os.link(corpus, folder / "data/made-up.tsv")
+        figures = [run_stage(folder, stage, code) for stage in ("prepare", "tokenize")]
+        cells = [f"{seconds:.0f} s, {megabytes:,.0f} MB" for seconds, megabytes in figures]
+        cells.append(f"{sum(seconds for seconds, _ in figures):.0f} s")
+    return f"| {pairs:,} | {'today' if code == TODAY else RELEASE} | {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=int, nargs="*", default=[500_000, 5_000_000])
-    rows = []
-    for size in parser.parse_args().pairs:
+    sizes, rows = parser.parse_args().pairs, []
+    for size in sizes:
         with TemporaryDirectory() as scratch:
-            rows.append(measure(size, Path(scratch)))
-    print(
-        "| Pairs | Kept | prepare | tokenize | train, 20 steps |", "|---" * 5 + "|", *rows, sep="\n"
-    )
+            write_corpus(text := Path(scratch, "made-up.tsv"), size)
+            codes = [TODAY] + [released_code()] * (size == max(sizes))
+            rows += [measure(text, size, code) for code in codes]
+    print("| Pairs | Code | prepare | tokenize | Both |", "|---" * 5 + "|", *rows, sep="\n")

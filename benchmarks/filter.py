@@ -66,7 +66,10 @@ def speed(data: Path) -> None:
 
 def make_noise(pairs: list[tuple[str, str]]) -> dict[str, list[tuple[str, str]]]:
     """None of these kinds is among those that the filter's negatives are made of."""
-    chance, sample = random.Random(0), [[s.split() for s in pair] for pair in pairs[::10] if all(pair)]
+    chance, sample = (
+        random.Random(0),
+        [[s.split() for s in pair] for pair in pairs[::10] if all(pair)],
+    )
     ids: dict[str, int] = {}
     sides = [[[ids.setdefault(w, len(ids)) for w in pair[n]] for pair in sample] for n in (0, 1)]
     links = zip(sample, confident_links(sides[0], sides[1], 0.01), strict=True)
@@ -83,8 +86,12 @@ def make_noise(pairs: list[tuple[str, str]]) -> dict[str, list[tuple[str, str]]]
         "word for word": lambda s, t: " ".join(gloss.get(word, word) for word in s.split()),
         "more text glued on": lambda s, t: f"{t} {chance.choice(pairs)[1]}",
         "stuck in a loop": lambda s, t: stuck(t),
-        "accents lost": lambda s, t: unicodedata.normalize("NFD", t).encode("ascii", "ignore").decode(),
-        "stock phrase": lambda s, t: min(chance.sample(stock, 5), key=lambda x: abs(len(x) - len(t))),
+        "accents lost": lambda s, t: (
+            unicodedata.normalize("NFD", t).encode("ascii", "ignore").decode()
+        ),
+        "stock phrase": lambda s, t: min(
+            chance.sample(stock, 5), key=lambda x: abs(len(x) - len(t))
+        ),
     }
     each = round(len(pairs) * NOISE_SHARE / (1 - NOISE_SHARE) / len(kinds))
     return {

@@ -20,8 +20,10 @@ class Ask(Protocol):
 def released_code() -> Path:
     """Unpacked from git once. For a machine without the history, copy this folder along."""
     folder = TODAY / "benchmarks/work" / RELEASE
-    if not (folder / "pipeline").exists():
-        archive = subprocess.check_output(["git", "archive", RELEASE, "pipeline"], cwd=TODAY)
+    if not (folder / "dvc.yaml").exists():
+        archive = subprocess.check_output(
+            ["git", "archive", RELEASE, "pipeline", "dvc.yaml"], cwd=TODAY
+        )
         folder.mkdir(parents=True, exist_ok=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     return folder

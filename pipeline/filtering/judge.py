@@ -14,6 +14,7 @@ import xgboost
 from pipeline.errors import UserError
 from pipeline.filtering.encoder import Encoder
 from pipeline.filtering.features import describe
+from pipeline.filtering.misalignment import evidence, misaligned_share
 from pipeline.filtering.negatives import Negatives
 from pipeline.filtering.statistics import Pairs, Statistics, fold_numbers, in_folds
 from pipeline.filtering.words import Array
@@ -26,6 +27,7 @@ TREE_PAIRS, ENCODED_TREE_PAIRS = 10_000, 2_500
 NEGATIVES_A_PAIR = 3
 # The second round learns only from the pairs that the first did not find this unlikely.
 DOUBTFUL = 0.3
+MOST_DOUBTED = 0.8  # of the sample
 TREES = 200
 # On one thread, so that the sums do not depend on the machine.
 _SETTINGS = {"objective": "binary:logistic", "max_depth": 5, "eta": 0.08, "nthread": 1}
@@ -69,17 +71,23 @@ def train_judge(sample: Pairs, encoder: Encoder | None = None, device: str = "cp
     if device != "cpu" and not xgboost.build_info()["USE_CUDA"]:
         log.info("This XGBoost has no CUDA, so the trees are grown on the CPU.")
         device = "cpu"
-    lessons, trusted = (
+    lessons, statistics = (
         [_lesson(fold, encoder) for fold in folds],
-        [np.ones(len(f), bool) for f in folds],
+        [*map(Statistics.learn, folds)],
     )
     # First without the encoder, which would have to read the whole sample.
-    first = _train(
-        folds, trusted, [lesson._replace(similarities=None) for lesson in lessons], device
-    )
+    plain = [lesson._replace(similarities=None) for lesson in lessons]
+    first = _train(statistics, [*map(_plausible, folds, statistics[::-1])], plain, device)
     scores = [first.scores(fold) for fold in folds]
-    trusted = [own >= min(DOUBTFUL, np.quantile(own, 0.7)) for own in scores]
-    return _train(folds, trusted, lessons, device)._replace(encoder=encoder)
+    trusted = [own >= min(DOUBTFUL, np.quantile(own, MOST_DOUBTED)) for own in scores]
+    statistics = [Statistics.learn([*compress(*both)]) for both in zip(folds, trusted, strict=True)]
+    return _train(statistics, trusted, lessons, device)._replace(encoder=encoder)
+
+
+def _plausible(fold: Pairs, other: Statistics) -> Array:
+    """Shown many misaligned pairs as real ones, the trees would learn to accept them."""
+    found = np.nan_to_num(evidence(fold, other))
+    return np.asarray(found >= np.quantile(found, min(MOST_DOUBTED, misaligned_share(fold, other))))
 
 
 def _lesson(fold: Pairs, encoder: Encoder | None) -> _Lesson:
@@ -91,10 +99,10 @@ def _lesson(fold: Pairs, encoder: Encoder | None) -> _Lesson:
     return _Lesson(pairs, origins, is_real, encoder.similarities(pairs) if encoder else None)
 
 
-def _train(folds: list[Pairs], trusted: list[Array], lessons: list[_Lesson], device: str) -> Judge:
-    statistics, trees = [], []
-    for fold, good in zip(folds, trusted, strict=True):
-        statistics.append(Statistics.learn([*compress(fold, good)]))
+def _train(
+    statistics: list[Statistics], trusted: list[Array], lessons: list[_Lesson], device: str
+) -> Judge:
+    trees = []
     for lesson, good, other in zip(lessons, trusted, statistics[::-1], strict=True):
         table, leanings = _table(lesson.pairs, other, lesson.similarities)
         labels = lesson.is_real[used := good[lesson.origins]]

@@ -15,6 +15,7 @@ UPDATES = DATA / "updates"
 UPDATE_PARENT = UPDATES / "parent"
 IMPORTED = Path("artifacts/imported")
 PARENT, TEACHER, GIVEN_REVERSE = IMPORTED / "parent", IMPORTED / "teacher", IMPORTED / "reverse"
+ENCODER = IMPORTED / "encoder"
 REVERSE = Path("artifacts/reverse")
 REVERSE_MODEL = REVERSE / "model"
 GENERATED = Path("artifacts/generated")

@@ -30,7 +30,9 @@ def check_and_apply(assignments: Sequence[str], flags: Mapping[str, object]) -> 
         corpora_by_pair(split, params.data)
     back = params.back_translation
     models = params.fine_tune.parent, params.distillation.teacher, params.evaluate.baseline
-    for name in filter(None, (*models, back.model, *back.text, params.glossary.terms)):
+    for name in filter(
+        None, (*models, params.filter.encoder, back.model, *back.text, params.glossary.terms)
+    ):
         if not (is_hub_name(name) or layout.is_address(name)):
             tracked(name)
     if params.export.onnx:

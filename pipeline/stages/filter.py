@@ -1,8 +1,6 @@
 """Drop the training pairs that a classifier, learnt from the corpus, takes for no translations."""
 
 import logging
-import shutil
-from pathlib import Path
 
 from pipeline.execution.stage import Stage
 from pipeline.execution.stage_workers import start_workers, threads_a_worker, visible_gpus
@@ -23,15 +21,11 @@ def run(stage: Stage) -> None:
 def _filter(stage: Stage) -> dict[str, int]:
     from pipeline.filtering.encoder import Encoder
     from pipeline.filtering.filtering import Filtering
-    from pipeline.model.importers.hub import download
 
     asked, runtime, encoder = stage.params.filter, stage.params.runtime, None
     with start_workers(stage, on_device=bool(asked.encoder)) as workers:
-        if asked.encoder:  # copied into the project, where a cluster's workers can read it
-            folder = stage.scratch("encoder")
-            for file in filter(Path.is_file, download(asked.encoder, layout.hub_lock()).iterdir()):
-                shutil.copyfile(file, folder / file.name)
-            encoder = Encoder(folder, runtime.device, threads_a_worker(stage))
+        if asked.encoder:
+            encoder = Encoder(stage.input(layout.ENCODER), runtime.device, threads_a_worker(stage))
         on_gpu = runtime.device.startswith("cuda") or (runtime.device == "auto" and visible_gpus())
         device = runtime.device.replace("auto", "cuda") if on_gpu else "cpu"
         with Filtering(stage.folder(layout.FILTERED), asked.min_score) as filtering:

@@ -35,7 +35,9 @@ def test_it_does_on_a_real_memory(real_data):
     assert_same_as_inline(Tokenizer.train([side for p in pairs for side in p], 2000), pairs)
 
 
-@pytest.mark.parametrize("code", ["mailto:a", "www.a.b", "a@b.c", "$a", "[X1X]", "©", "&a1;", "\x01"])
+@pytest.mark.parametrize(
+    "code", ["mailto:a", "www.a.b", "a@b.c", "$a", "[X1X]", "©", "&a1;", "\x01"]
+)
 def test_the_quick_look_misses_no_code(code):
     assert STANDARD.find(f"See {code} now") and not may_have_codes("Sie (3,5) ist „schön“?")
 

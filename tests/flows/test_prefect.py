@@ -38,7 +38,7 @@ def test_a_stages_mistake_exits_2_without_a_traceback(project, server):
     output = project.nmtflow("run", *settings, env=server, status=2).stderr
     assert output.count("a.en has 2 lines but data/a.de has 1") == 1
     assert "Traceback" not in output
-    assert "stages are prepare, reverse" in project.nmtflow("run", "trian", status=2).stderr
+    assert "stages are prepare, filter" in project.nmtflow("run", "trian", status=2).stderr
 
 
 def test_a_worker_trains_is_cancelled_and_resumes(project, server):

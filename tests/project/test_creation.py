@@ -16,6 +16,7 @@ def test_a_new_project_is_committed_and_does_not_depend_on_code(finished):
     stages = read_yaml(finished / "dvc.yaml")["stages"]
     assert list(stages) == [
         "prepare",
+        "filter",
         "reverse",
         "generate",
         "tokenize",

@@ -42,6 +42,9 @@ def test_an_old_project_runs_as_it_is_and_resumes_its_training(released):
     released.dvc("checkout", "--force")
     refusal = released.nmtflow("run", "--set=translate.placeholders=[x]", status=2).stderr
     assert "translate.placeholders" in refusal and "nmtflow upgrade" in refusal
+    assert (
+        "nmtflow upgrade" in released.nmtflow("run", "--set=filter.enabled=true", status=2).stderr
+    )
     assert "Resuming from step 5." in released.dvc("repro", "train").stderr
     assert (released / "dvc.yaml").read_bytes() == graph
 
@@ -61,7 +64,7 @@ def test_an_upgrade_keeps_what_is_the_users_and_retrains_nothing(released, finis
     assert OWN_STAGE in graph
     assert graph.count("# from the agency") == before[0].count(b"# from the agency")
     assert [line for line in before[1].decode().splitlines() if line not in settings] == []
-    assert "as it is\n\n# Ask Legal first.\nexport:" in settings
+    assert "t5-small\n\n# Ask Legal first.\nexport:" in settings
     found, wanted = read_yaml(released / "params.yaml"), recipe_document(None)
     assert dict(flatten_settings(found)).keys() == dict(flatten_settings(wanted)).keys()
     assert declared(released) == declared(finished) | {"count": declared(released)["count"]}
