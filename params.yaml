@@ -28,7 +28,7 @@ cleaning:                  # false or 0 switches a rule off
 
 filter:                    # for crawled text: learns from the corpus which pairs are no translations
   enabled: false
-  min_score: 0.5           # from 0 to 1; higher drops more
+  min_score: 0.3           # from 0 to 1; higher drops more
   encoder: null            # also ask one, such as sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 
 tokenizer:

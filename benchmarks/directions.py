@@ -1,6 +1,6 @@
 """`python -m benchmarks.directions CORPUS --data DIR`: one model against one for each direction.
 
-The shared model takes as many steps as the single ones together. Projects that are already in the
+Projects that are already in the
 work folder are reused, so `--only` can share the work between cores.
 """
 
@@ -14,7 +14,11 @@ from benchmarks.methods import project
 from pipeline.serving.detection import detect
 from pipeline.storage import read_json
 
-STEPS = 2400
+STEPS = 2400  # of a single model: four minutes on an idle core
+SHARED = {
+    "multi30k": ["model.width=192", "train.max_minutes=16.2", "train.validate_every=100000"],
+    "americasnlp": [f"train.max_steps={4 * STEPS}"],
+}
 SPLITS = {
     "multi30k": {"train": "train", "valid": "val", "test": "test_2016_flickr"},
     "americasnlp": {"train": "train", "valid": "dev", "test": "test"},
@@ -47,7 +51,7 @@ def shared(data: Path, corpus: str) -> Path:
     source, directions = DIRECTIONS[corpus][0][0], DIRECTIONS[corpus]
     files = origin(data, corpus, source, [t for s, t in directions if s == source])
     files += ["--both-ways"] * any(target == source for _, target in directions)
-    return project(corpus, files, f"train.max_steps={STEPS * len(directions)}")
+    return project(corpus, files, *SHARED[corpus])
 
 
 def metrics(artifacts: Path, stage: str) -> dict[str, Any]:

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 MIN_SOURCE_TOKENS = 32
 MEASURING_TOKENS = 2048
+# M2M100 and NLLB do badly on a language that they lack, and are still a head start for it.
+MULTILINGUAL_DISTANCE = 0.5
 
 
 class Choices(NamedTuple):
@@ -100,6 +102,8 @@ def _measure_parent(
     )
     loss = Validation(*parent, job.validation(), team).loss(MEASURING_TOKENS)
     distance = parent_distance(loss, dataset)
+    if parent[2].config.positions == "fairseq":
+        distance = min(distance, MULTILINGUAL_DISTANCE)
     log.info(
         f"The parent's loss here is {loss:.2f}, and it cuts this text into {dataset.fineness:.2f} "
         f"times the pieces of a new vocabulary: its distance is {distance:g}, from 0 to 1."

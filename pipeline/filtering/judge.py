@@ -25,12 +25,13 @@ MIN_PAIRS = 200
 # Of each fold, for the trees. An encoder makes each pair far dearer.
 TREE_PAIRS, ENCODED_TREE_PAIRS = 10_000, 2_500
 NEGATIVES_A_PAIR = 3
-# The second round learns only from the pairs that the first did not find this unlikely.
-DOUBTFUL = 0.3
+# Each round learns only from the pairs that scored this in the one before. Noise that is common
+# would otherwise pass for a normal kind of text.
+LEAST_TRUSTED = (0.9, 0.8, 0.3)
 MOST_DOUBTED = 0.8  # of the sample
 TREES = 200
 # On one thread, so that the sums do not depend on the machine.
-_SETTINGS = {"objective": "binary:logistic", "max_depth": 5, "eta": 0.08, "nthread": 1}
+_SETTINGS = {"objective": "binary:logistic", "max_depth": 5, "nthread": 1}
 _SETTINGS |= {"min_child_weight": 5, "colsample_bynode": 0.4, "max_bin": 64}
 
 
@@ -75,13 +76,17 @@ def train_judge(sample: Pairs, encoder: Encoder | None = None, device: str = "cp
         [_lesson(fold, encoder) for fold in folds],
         [*map(Statistics.learn, folds)],
     )
-    # First without the encoder, which would have to read the whole sample.
+    trusted = [*map(_plausible, folds, statistics[::-1])]
+    # At first without the encoder, which would have to read the whole sample.
     plain = [lesson._replace(similarities=None) for lesson in lessons]
-    first = _train(statistics, [*map(_plausible, folds, statistics[::-1])], plain, device)
-    scores = [first.scores(fold) for fold in folds]
-    trusted = [own >= min(DOUBTFUL, np.quantile(own, MOST_DOUBTED)) for own in scores]
-    statistics = [Statistics.learn([*compress(*both)]) for both in zip(folds, trusted, strict=True)]
-    return _train(statistics, trusted, lessons, device)._replace(encoder=encoder)
+    for least in LEAST_TRUSTED:
+        judge = _train(statistics, trusted, plain, device, TREES // 4)
+        scores = [judge.scores(fold) for fold in folds]
+        trusted = [own >= min(least, np.quantile(own, MOST_DOUBTED)) for own in scores]
+        statistics = [
+            Statistics.learn([*compress(*both)]) for both in zip(folds, trusted, strict=True)
+        ]
+    return _train(statistics, trusted, lessons, device, TREES)._replace(encoder=encoder)
 
 
 def _plausible(fold: Pairs, other: Statistics) -> Array:
@@ -100,15 +105,23 @@ def _lesson(fold: Pairs, encoder: Encoder | None) -> _Lesson:
 
 
 def _train(
-    statistics: list[Statistics], trusted: list[Array], lessons: list[_Lesson], device: str
+    statistics: list[Statistics],
+    trusted: list[Array],
+    lessons: list[_Lesson],
+    device: str,
+    count: int,
 ) -> Judge:
     trees = []
     for lesson, good, other in zip(lessons, trusted, statistics[::-1], strict=True):
         table, leanings = _table(lesson.pairs, other, lesson.similarities)
         labels = lesson.is_real[used := good[lesson.origins]]
-        settings = _SETTINGS | {"monotone_constraints": tuple(leanings), "device": device}
+        settings = _SETTINGS | {
+            "monotone_constraints": tuple(leanings),
+            "device": device,
+            "eta": 16 / count,
+        }
         settings["scale_pos_weight"] = float((~labels).sum() / labels.sum())
-        grown = xgboost.train(settings, xgboost.DMatrix(table[used], labels, nthread=1), TREES)
+        grown = xgboost.train(settings, xgboost.DMatrix(table[used], labels, nthread=1), count)
         grown.set_param({"device": "cpu"})  # where the features are
         trees.append(grown)
     return Judge(statistics, trees)

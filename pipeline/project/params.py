@@ -126,7 +126,7 @@ class Data(Section):
 
 class Filter(Section):
     enabled: bool = False
-    min_score: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    min_score: Annotated[float, Field(gt=0, lt=1)] = 0.3
     encoder: str | None = None
 
 

@@ -77,8 +77,7 @@ class Workers(ExitStack):
         kept = 0
         for number, shard in enumerate(shards):
             given, result, future = folder / f"{number}.shard", folder / f"{number}.result", None
-            if not given.exists():
-                files.save(given, shard)
+            files.save(given, shard)  # anew, since it may name paths of a project that has moved
             if result.exists():
                 kept += 1
             elif cluster:

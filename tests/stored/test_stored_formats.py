@@ -20,7 +20,7 @@ WITH_CHECKPOINTS = [version for version in VERSIONS if (version / "checkpoints")
 @pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
 def test_a_stored_model_translates_as_it_did(version, kind):
     sources, *columns = zip(*read_rows(version / "expected.tsv"), strict=True)
-    found = Translator(version / kind, device="cpu").translate(sources)
+    found = Translator(version / kind, device="cpu", source="en", target="de").translate(sources)
     same = sum(a == b for a, b in zip(found, columns[kind == "export"], strict=True))
     assert same >= (50 if kind == "model" else 47), "INT8 rounds differently on other processors"
 
