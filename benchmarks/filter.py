@@ -25,8 +25,8 @@ from pipeline.text.lines import read_aligned_lines, read_lines
 from pipeline.vocabulary.alignment import confident_links
 
 NOISE_SHARE = 0.4
-BUDGET = ["model.size=tiny", "tokenizer.vocab_size=8000", "train.max_steps=3000"]
-BUDGET += ["train.dropout=0.03", "train.validate_every=3000", "evaluate.tokenized=true"]
+BUDGET = ["model.size=tiny", "tokenizer.vocab_size=8000", "train.max_steps=1600"]
+BUDGET += ["train.dropout=0.03", "train.validate_every=1600", "evaluate.tokenized=true"]
 RUNS = ("clean", "noisy", "noisy-filtered", "clean-filtered")
 
 

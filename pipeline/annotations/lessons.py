@@ -60,7 +60,8 @@ class Lessons:
         return lessons
 
     def teach(self, source: str, target: str) -> tuple[str, str]:
-        draw = self._chance.random()
+        if (draw := self._chance.random()) > sum(self._shares.values()):
+            return source, target
         lesson = next(
             (name for name, share in self._shares.items() if (draw := draw - share) < 0), ""
         )

@@ -1,4 +1,4 @@
-"""`Inline.show_pair` and its encoding, about ten times faster, for pairs without codes.
+"""`Inline.show_pair` and its encoding, several times faster, for pairs without codes.
 
 No piece and no slot reaches across a space, so what becomes of each word can be remembered.
 Ids are held as the characters of a string, which join faster than lists do.
@@ -41,6 +41,7 @@ class WordByWord:
         self._respelt, self._end = chr(tokenizer.markers.respelt), chr(tokenizer.markers.term_end)
         self._ids = _Remembered[str, str](lambda word: as_text(tokenizer.encode([word])[0]))
         self._slots = _Remembered[str, tuple[Slot, ...]](lambda w: (*self._inline.find_slots(w),))
+        self._offered = _Remembered[str, str](self._offer)
         self._around = _Remembered[tuple[str, tuple[Span, ...]], str](self._encode_around)
 
     def plain(self, text: str) -> str:
@@ -49,18 +50,28 @@ class WordByWord:
         return "".join(map(self._ids.__getitem__, text.split(" ")))
 
     def pair(self, source: str, target: str, first: int) -> tuple[str, str]:
-        if not (any(map(_is_irregular, (source, target))) or may_have_codes(source + target)):
-            words = source.split(" ")
-            each = enumerate(map(self._slots.__getitem__, words))
-            slots = [(place, slot) for place, own in each if own for slot in own]
-            if len(slots) <= len(self._markers):
-                return self._with_slots(words, slots, target, first)
+        if not (_is_irregular(source) or _is_irregular(target) or may_have_codes(source + target)):
+            words, count = source.split(" "), len(self._markers)
+            parts = "".join(map(self._offered.__getitem__, words)).split(_GAP)
+            if len(texts := parts[1::2]) <= count:
+                if any(text in target or text[0].isdigit() for text in texts):
+                    return self._with_answers(words, target, first)
+                parts[1::2] = (2 * self._markers)[first % count :][: len(texts)]
+                return "".join(parts), "".join(map(self._ids.__getitem__, target.split(" ")))
         shown = self._inline.show_pair(source, target, first)
         return self._encode(shown[0]), self._encode(shown[1])
 
-    def _with_slots(
-        self, words: list[str], slots: list[tuple[int, Slot]], target: str, first: int
-    ) -> tuple[str, str]:
+    def _offer(self, word: str) -> str:
+        """Its ids as a source, with each slot's text between two gaps where its marker goes."""
+        if not (slots := self._inline.find_slots(word)):
+            return self._ids[word]
+        fillings = {s[:2]: f"{_GAP}{s.text}{_GAP}{self._ids[s.text]}{self._end}" for s in slots}
+        return self._join([word], {0: fillings})
+
+    def _with_answers(self, words: list[str], target: str, first: int) -> tuple[str, str]:
+        """The target may repeat a slot, and a number that it does not repeat is none."""
+        each = enumerate(map(self._slots.__getitem__, words))
+        slots = [(place, slot) for place, own in each if own for slot in own]
         targets, taken = target.split(" "), set[tuple[int, Span]]()
         asked, answered = dict[int, dict[Span, str]](), dict[int, dict[Span, str]]()
         for place, slot in slots:
@@ -78,9 +89,9 @@ class WordByWord:
         ids = [*map(self._ids.__getitem__, words)]
         for place, fillings in marked.items():
             spans = tuple(sorted(fillings))
-            ids[place] = self._around[words[place], spans]
-            for span in spans:
-                ids[place] = ids[place].replace(_GAP, fillings[span], 1)
+            first, *rest = self._around[words[place], spans].split(_GAP)
+            filled = (fillings[span] + after for span, after in zip(spans, rest, strict=True))
+            ids[place] = first + "".join(filled)
         return "".join(ids)
 
     def _encode_around(self, key: tuple[str, tuple[Span, ...]]) -> str:

@@ -72,6 +72,7 @@ class BulkTranslation:
         name += f" {direction}" * (len(self._directions) > 1)
         (folder := self._saved / name).mkdir(parents=True, exist_ok=True)
         own, lines, done = matching(self._directions, *direction)[0], iter(lines), 0
+        earlier = set(folder.iterdir())
         batches = iter(lambda: list(islice(lines, CHUNK_LINES)), [])
         chunks = (
             _Lines(own, batch, folder / f"{number * CHUNK_LINES:010d}.txt")
@@ -80,6 +81,8 @@ class BulkTranslation:
         for chunk in (
             one.shard() for one in self._workers.map(name, self._task, chunks, CHUNK_LINES)
         ):
-            log.info(f"{name}: {(done := done + len(chunk)):,} lines translated")
+            done += len(chunk)
+            if chunk.output not in earlier:
+                log.info(f"{name}: {done:,} lines translated")
             translations = chunk.output.read_bytes().decode().split("\n")[:-1]
             yield from map(Pair._make, zip(chunk.lines, translations, strict=True))

@@ -6,7 +6,7 @@ from pipeline.formats.aligned import read_aligned
 from pipeline.formats.delimited import read_csv, read_tsv
 from pipeline.formats.jsonl import read_jsonl
 from pipeline.formats.po import read_po
-from pipeline.formats.records import Corpus, Dated, Pair, Reader, Record, format_suffix
+from pipeline.formats.records import Corpus, Pair, Reader, Record, format_suffix
 from pipeline.formats.resources import STRINGS, read_resources
 from pipeline.formats.tmx import read_tmx
 from pipeline.formats.xliff import read_xliff
@@ -32,6 +32,7 @@ def read_corpus(corpus: Corpus) -> Iterator[Record]:
     paired = read_resources if format_suffix(corpus.path) in STRINGS else read_aligned
     reader = paired if len(corpus.files) == 2 else READERS[format_suffix(corpus.path)]
     for record in reader(corpus):
-        if isinstance(record, Pair) and not isinstance(record, Dated):
-            record = Pair(flatten(record.source), flatten(record.target))
+        if type(record) is Pair:  # a dated one is flat already
+            flat = flatten(record[0]), flatten(record[1])
+            record = record if flat == record else Pair(*flat)
         yield record

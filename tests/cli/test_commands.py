@@ -110,7 +110,7 @@ def test_doctor():
         ("compare one two --reference one --target de", "two has 2 lines but the test set has 1"),
         ("compare one nobody --reference one --target de", "no MLflow run's name"),
         ("compare one {export} --reference one --target de", "--source-text"),
-        ("compare one {export} --reference one --target fr", "from en to fr is needed"),
+        ("compare one {export} --reference one --target fr", "from en to de, and not to fr"),
         ("serve --model {export} --api-key=", "key is empty"),
         ("verify --model {export}/../model", "has no examples.json"),
         ("init new --recipe nope", "No recipe"),

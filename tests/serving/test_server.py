@@ -122,8 +122,8 @@ def test_concurrent_clients_each_get_their_own_answer(client, finished, offline)
     [
         ({"json": FIELDS | {"api_key": "guess"}}, 403, "Invalid API key"),
         ({"json": FIELDS | {"q": 7}}, 400, "q must be"),
-        ({"json": FIELDS | {"target": "fr"}}, 400, "target must be de"),
-        ({"json": FIELDS | {"source": ["en"]}}, 400, "source must be en"),
+        ({"json": FIELDS | {"target": "fr"}}, 400, "must be one of en to de"),
+        ({"json": FIELDS | {"source": ["en"]}}, 400, "must be one of en to de"),
         ({"json": FIELDS | {"format": "pdf"}}, 400, "format must be text"),
         ({"json": FIELDS | {"q": "a" * 50_001}}, 413, "50,000 characters"),
         ({"json": FIELDS | {"q": [""] * 1001}}, 413, "1,000 texts"),
