@@ -8,6 +8,7 @@ from pipeline.filtering.statistics import Pairs, Statistics
 from pipeline.filtering.words import DIGIT, SIGN, Array, Words
 
 BLOCK_PAIRS = 2000
+LINE_START_SHARE = 0.05  # as if the start of a line were a word
 TRANSLATED = 0.1  # the chances from the other side's words, added up
 
 # Values, and whether more is better (1), worse (-1) or either. The trees are held to that, so
@@ -50,7 +51,9 @@ def _of_language(words: Words, statistics: Statistics, side: int) -> Iterator[Fe
     yield words.mean(odds, is_word), 1
     yield words.mean(odds < -1, is_word), -1
     yield words.mean(counts > 0, is_word), 1
-    expected = np.roll(counts, 1) * counts / own.words
+    before = np.roll(counts, 1) / own.words
+    before[words.firsts[words.lengths > 0]] = LINE_START_SHARE
+    expected = before * counts
     yield words.mean(np.log((own.bigrams[words.bigrams] + 0.3) / (expected + 0.3))), 1
     trigrams = words.trigrams()
     yield words.mean_by_character(own.trigrams[trigrams]), 1

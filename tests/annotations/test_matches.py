@@ -62,10 +62,10 @@ def test_a_pair_never_finds_itself_its_twin_or_its_own_sentence(tmp_path):
 def test_repair_is_taught_only_where_matches_are_common(tmp_path, monkeypatch):
     alike = [(f"Click the button a{n} now", f"Klick a{n}") for n in range(50)]
     unlike = [(f"a{n} b{n} c{n} now", f"Klick a{n}") for n in range(50)]
-    assert not near_matches.worth_teaching(corpus_of(tmp_path, alike))
+    assert not near_matches.worth_teaching([corpus_of(tmp_path, alike)])
     monkeypatch.setattr(near_matches, "MIN_PAIRS", 50)
-    assert near_matches.worth_teaching(corpus_of(tmp_path, alike))
-    assert not near_matches.worth_teaching(corpus_of(tmp_path, unlike))
+    assert near_matches.worth_teaching([corpus_of(tmp_path, alike)])
+    assert not near_matches.worth_teaching([corpus_of(tmp_path, unlike)])
 
 
 def test_confidence_follows_what_validation_shows():

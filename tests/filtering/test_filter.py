@@ -96,8 +96,7 @@ def test_corpus_prints_a_score_for_each_pair(tmp_path):
 
 
 def test_the_stage_drops_lists_and_reports(project):
-    good, bad = with_noise(list(generate_pairs(2000)))
-    bad = [(f"<script>{source}", target) for source, target in bad[:100]] + bad[100:]
+    good, bad = with_noise([(f"{s} a<b", f"{t} a<b") for s, t in generate_pairs(2000)])
     write(project / "data/crawl.tsv", "".join(f"{s}\t{t}\n" for s, t in good + bad))
     write(project / "data/test.tsv", "".join(f"{s}\t{t}\n" for s, t in good[:30]))
     save_encoder(project / "data/encoder")
@@ -113,6 +112,6 @@ def test_the_stage_drops_lists_and_reports(project):
         project.metrics("tokenize")["pairs"],
     )
     report = (project / "artifacts/report.html").read_text()
-    assert "Kept, just over the cut" in report and "&lt;script&gt;" in report
+    assert "a&lt;b" in report.partition("Kept, just over the cut")[2] and "a<b" not in report
     project.set("runtime.threads=1")
     assert stages_run(project.dvc("repro")) == []

@@ -12,7 +12,7 @@ def is_interrupted(process):
 
 def test_the_flow_needs_no_server_and_runs_every_stage(finished):
     log = (finished / "../run.log").read_text()
-    assert log.count("Running stage") == 8
+    assert log.count("Running stage") == 9
     assert "Task run" not in log
     assert "tokens/s" in log
     assert "synthetic" in (finished / "artifacts/report.html").read_text()

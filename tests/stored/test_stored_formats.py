@@ -33,7 +33,7 @@ def test_a_stored_model_keeps_its_length_exponent(version, exponent):
 
 @pytest.mark.parametrize("version", WITH_CHECKPOINTS, ids=lambda path: path.name)
 def test_stored_settings_and_checkpoints_open(version, tmp_path):
-    assert load_params(version / "params.yaml").data.target == "de"
+    assert load_params(version / "params.yaml").data.directions == [("en", "de")]
     shutil.copytree(version / "checkpoints", tmp_path / "checkpoints")
     model = small_model(width=8, feed_forward=8, encoder_layers=1, decoder_layers=1)
     trainer, recorder = small_trainer(tmp_path, model)

@@ -114,8 +114,8 @@ def test_nllb_learns_a_new_language_with_a_smaller_vocabulary(published, tmp_pat
 
     before, after = (Tokenizer.load(project / name) for name in ("data/parent", "artifacts/export"))
     cut = set(before.pieces) - set(after.pieces)
-    assert set(before.split(["собака"], 1, "source")[0]) & cut and "ɨ" in after.pieces
-    assert after.decode(after.encode(["собака ɨɨ"])[0]) == "собака ɨɨ"
+    assert set(before.split(["книгу"], 1, "source")[0]) & cut and "ɨ" in after.pieces
+    assert after.decode(after.encode(["книгу ɨɨ"])[0]) == "книгу ɨɨ"
     assert not set(after.markers.terms) & {*after.encode([" ".join(rows[1:])])[0]}
     scores = project.metrics("evaluate")["directions"]
     assert scores["en_hch"]["bleu"] > scores["en_hch"]["parent_test_bleu"] + 10
