@@ -1,4 +1,4 @@
-"""`python -m benchmarks.baseline PROJECT`: its T5 baseline, scored through `transformers` instead."""
+"""`python -m benchmarks.baseline PROJECT`: its T5 baseline, scored through `transformers`."""
 
 import sys
 from pathlib import Path
