@@ -63,7 +63,9 @@ def measure(corpus: Path, pairs: int, code: Path) -> str:
     with TemporaryDirectory(dir=corpus.parent) as name:
         folder, command = Path(name), [sys.executable, "-P", "-m", "pipeline.cli", "init", name]
         command += [f"--set={setting}" for setting in settings]
-        subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(code)})
+        subprocess.check_call(
+            command, stdout=sys.stderr, env=os.environ | {"PYTHONPATH": str(code)}
+        )
         os.link(corpus, folder / "data/made-up.tsv")
         figures = [run_stage(folder, stage, code) for stage in ("prepare", "tokenize")]
         cells = [f"{seconds:.0f} s, {megabytes:,.0f} MB" for seconds, megabytes in figures]
@@ -74,10 +76,10 @@ def measure(corpus: Path, pairs: int, code: Path) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=int, nargs="*", default=[500_000, 5_000_000])
-    sizes, rows = parser.parse_args().pairs, []
+    sizes, released = parser.parse_args().pairs, released_code()
+    print("| Pairs | Code | prepare | tokenize | Both |", "|---" * 5 + "|", sep="\n")
     for size in sizes:
         with TemporaryDirectory() as scratch:
             write_corpus(text := Path(scratch, "made-up.tsv"), size)
-            codes = [TODAY] + [released_code()] * (size == max(sizes))
-            rows += [measure(text, size, code) for code in codes]
-    print("| Pairs | Code | prepare | tokenize | Both |", "|---" * 5 + "|", *rows, sep="\n")
+            for code in [TODAY] + [released] * (size == max(sizes)):
+                print(measure(text, size, code), flush=True)

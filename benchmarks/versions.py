@@ -20,10 +20,8 @@ class Ask(Protocol):
 def released_code() -> Path:
     """Unpacked from git once. For a machine without the history, copy this folder along."""
     folder = TODAY / "benchmarks/work" / RELEASE
-    if not (folder / "dvc.yaml").exists():
-        archive = subprocess.check_output(
-            ["git", "archive", RELEASE, "pipeline", "dvc.yaml"], cwd=TODAY
-        )
+    if not (folder / "flows").exists():
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=TODAY)
         folder.mkdir(parents=True, exist_ok=True)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     return folder
