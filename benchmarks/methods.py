@@ -22,7 +22,7 @@ from lxml import etree
 
 from pipeline import Translator
 from pipeline.annotations.glossary import Glossary
-from pipeline.corpus.keys import loose_key
+from pipeline.corpus.keys import loose_keys
 from pipeline.corpus.prepared import read_rows
 from pipeline.storage import read_json
 from pipeline.text.lines import flatten, read_lines
@@ -71,7 +71,7 @@ def recipe(name: str, data: Path) -> list[object]:
 def fine_tune(data: Path) -> None:
     """Tatoeba's short sentences are the general text, and 2,000 long ones the user's."""
     rows = [line.split("\t")[:2] for line in read_lines(data / "tatoeba/en-es.tsv.gz")]
-    rows = list({loose_key(row[0]): row for row in rows}.values())
+    rows = list(dict(zip(loose_keys(row[0] for row in rows), rows, strict=True)).values())
     random.Random(0).shuffle(rows)
     short = [row for row in rows if len(row[0].split()) < LONG_WORDS - 2]
     long = [row for row in rows if len(row[0].split()) >= LONG_WORDS]

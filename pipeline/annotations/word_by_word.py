@@ -1,37 +1,49 @@
-"""`Inline.show_pair` and its encoding, several times faster, for pairs without codes.
+"""`Inline.show_pair` and its encoding, for many pairs at once and many times faster.
 
 No piece and no slot reaches across a space, so what becomes of each word can be remembered.
-Ids are held as the characters of a string, which join faster than lists do.
+Most targets repeat none of their source's slots, and those pairs are put together as arrays.
 """
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Callable, Sequence
+from itertools import compress
+
+import numpy as np
+import pyarrow
+import pyarrow.compute
 
 from pipeline.annotations.inline import ITEM, Inline, Slot
 from pipeline.text.placeholders import may_have_codes, respell
+from pipeline.vocabulary.ragged import Numbers, Ragged, as_text
 from pipeline.vocabulary.tokenizer import SPACE_MARK, Marked, Tokenizer
 
 REMEMBERED_WORDS = 500_000
 
-Key = TypeVar("Key", bound=Hashable)
-Value = TypeVar("Value")
 Span = tuple[int, int]
-_GAP = chr(0x10FFFF)  # no id is this large
+# No id is this large. A note stands for a slot's text, which a few other texts share.
+_NOTES, _NUMBER_NOTE, _GAP = 1 << 20, 0x10FFFE, chr(0x10FFFF)
 
 
-def as_text(ids: Sequence[int]) -> str:
-    return "".join(map(chr, ids))
+def _note(text: str) -> str:
+    return chr(_NOTES + hash(text) % (_NUMBER_NOTE - _NOTES))
 
 
-class _Remembered(dict[Key, Value], Generic[Key, Value]):
-    def __init__(self, find: Callable[[Key], Value]) -> None:
+class _Remembered(dict[str, str]):
+    def __init__(self, find: Callable[[str], str]) -> None:
         self._find = find
 
-    def __missing__(self, key: Key) -> Value:
+    def __missing__(self, key: str) -> str:
         if len(self) >= REMEMBERED_WORDS:
             self.clear()
         found = self[key] = self._find(key)
         return found
+
+    def of_words(self, lines: Sequence[str]) -> Ragged:
+        """For each line, what is remembered of its words, end to end."""
+        words = pyarrow.compute.split_pattern(pyarrow.array(lines, pyarrow.large_string()), " ")
+        numbered = words.flatten().dictionary_encode()
+        known = Ragged.of([*map(self.__getitem__, numbered.dictionary.to_pylist())])
+        ids, lengths = known.take(numbered.indices.to_numpy())
+        return Ragged(ids, np.add.reduceat(lengths, words.offsets.to_numpy()[:-1]))
 
 
 class WordByWord:
@@ -39,40 +51,89 @@ class WordByWord:
         self._tokenizer, self._inline = tokenizer, Inline(tokenizer)
         self._markers = as_text(tokenizer.markers.slots)
         self._respelt, self._end = chr(tokenizer.markers.respelt), chr(tokenizer.markers.term_end)
-        self._ids = _Remembered[str, str](lambda word: as_text(tokenizer.encode([word])[0]))
-        self._slots = _Remembered[str, tuple[Slot, ...]](lambda w: (*self._inline.find_slots(w),))
-        self._offered = _Remembered[str, str](self._offer)
-        self._around = _Remembered[tuple[str, tuple[Span, ...]], str](self._encode_around)
+        self._ids = _Remembered(lambda word: as_text(tokenizer.encode([word])[0]))
+        self._stretches = _Remembered(lambda text: as_text(tokenizer.encode_marked([[text]])[0]))
+        self._offered = _Remembered(self._offer)
+        self._noted = _Remembered(self._with_notes)
+        self._around = _Remembered(self._encode_around)
 
-    def plain(self, text: str) -> str:
-        if _is_irregular(text):
-            return self._encode([f" {text}"])
-        return "".join(map(self._ids.__getitem__, text.split(" ")))
+    def plain(self, lines: Sequence[str]) -> Ragged:
+        odd = np.fromiter(map(_is_irregular, lines), bool, len(lines))
+        singly = [self._encode_stretch(f" {line}") for line in compress(lines, odd)]
+        return Ragged.placed(
+            (np.flatnonzero(~odd), self._ids.of_words([*compress(lines, ~odd)])),
+            (np.flatnonzero(odd), Ragged.of(singly)),
+        )
 
-    def pair(self, source: str, target: str, first: int) -> tuple[str, str]:
-        if not (_is_irregular(source) or _is_irregular(target) or may_have_codes(source + target)):
-            words, count = source.split(" "), len(self._markers)
-            parts = "".join(map(self._offered.__getitem__, words)).split(_GAP)
-            if len(texts := parts[1::2]) <= count:
-                if any(text in target or text[0].isdigit() for text in texts):
-                    return self._with_answers(words, target, first)
-                parts[1::2] = (2 * self._markers)[first % count :][: len(texts)]
-                return "".join(parts), "".join(map(self._ids.__getitem__, target.split(" ")))
-        shown = self._inline.show_pair(source, target, first)
-        return self._encode(shown[0]), self._encode(shown[1])
+    def pairs(
+        self, sources: Sequence[str], targets: Sequence[str], firsts: Numbers
+    ) -> list[Ragged]:
+        """The sources, then the targets. `firsts` has each pair's first marker."""
+        usual = np.fromiter(map(_is_usual, sources, targets), bool, len(sources))
+        rows, stays = np.flatnonzero(usual), usual.tolist()
+        sides, settled = self._without_answers(
+            [*compress(sources, stays)], [*compress(targets, stays)], firsts[rows]
+        )
+        rest = np.delete(np.arange(len(sources)), rows[settled])
+        singly = [
+            (self._with_answers if stays[row] else self._as_inline)(sources[row], targets[row], n)
+            for row, n in zip(rest.tolist(), firsts[rest].tolist(), strict=True)
+        ]
+        return [
+            Ragged.placed(
+                (rows[settled], sides[side].take(settled)),
+                (rest, Ragged.of([pair[side] for pair in singly])),
+            )
+            for side in (0, 1)
+        ]
+
+    def _without_answers(
+        self, sources: list[str], targets: list[str], firsts: Numbers
+    ) -> tuple[list[Ragged], Numbers]:
+        """As if no target repeated a slot; and the rows where that is sure to be right."""
+        source, target = self._offered.of_words(sources), self._noted.of_words(targets)
+        is_slot, is_item = source.ids >= _NOTES, target.ids >= _NOTES
+        slot_rows, notes, item_rows = (
+            source.rows[is_slot],
+            source.ids[is_slot],
+            target.rows[is_item],
+        )
+        slots, items = (
+            np.bincount(rows, minlength=len(sources)) for rows in (slot_rows, item_rows)
+        )
+        said = np.append(np.sort((item_rows << 32) + target.ids[is_item]), -1)
+        asked = (slot_rows << 32) + notes
+        may_recur = (said[np.searchsorted(said[:-1], asked)] == asked) | (notes == _NUMBER_NOTE)
+        settled = slots <= len(self._markers)
+        settled[slot_rows[may_recur]] = False
+        turns = np.arange(len(notes)) + (firsts - slots.cumsum() + slots)[slot_rows]
+        source.ids[is_slot] = np.take(self._tokenizer.markers.slots, turns, mode="wrap")
+        bare = Ragged(target.ids[~is_item], target.lengths - items)
+        return [source, bare], np.flatnonzero(settled)
 
     def _offer(self, word: str) -> str:
-        """Its ids as a source, with each slot's text between two gaps where its marker goes."""
-        if not (slots := self._inline.find_slots(word)):
-            return self._ids[word]
-        fillings = {s[:2]: f"{_GAP}{s.text}{_GAP}{self._ids[s.text]}{self._end}" for s in slots}
-        return self._join([word], {0: fillings})
+        """Its ids as a source, with a note where each slot's marker goes."""
+        fillings = {
+            slot[:2]: (chr(_NUMBER_NOTE) if slot.required else _note(slot.text))
+            + f"{self._ids[slot.text]}{self._end}"
+            for slot in self._inline.find_slots(word)
+        }
+        return self._filled(word, fillings) if fillings else self._ids[word]
 
-    def _with_answers(self, words: list[str], target: str, first: int) -> tuple[str, str]:
+    def _with_notes(self, word: str) -> str:
+        return self._ids[word] + "".join(_note(item[0]) for item in ITEM.finditer(word))
+
+    def _with_answers(self, source: str, target: str, first: int) -> tuple[str, str]:
         """The target may repeat a slot, and a number that it does not repeat is none."""
-        each = enumerate(map(self._slots.__getitem__, words))
-        slots = [(place, slot) for place, own in each if own for slot in own]
-        targets, taken = target.split(" "), set[tuple[int, Span]]()
+        words, targets, taken = source.split(" "), target.split(" "), set[tuple[int, Span]]()
+        slots = [
+            (place, slot)
+            for place, word in enumerate(words)
+            if self._end in self._offered[word]
+            for slot in self._inline.find_slots(word)
+        ]
+        if len(slots) > len(self._markers):
+            return self._as_inline(source, target, first)
         asked, answered = dict[int, dict[Span, str]](), dict[int, dict[Span, str]]()
         for place, slot in slots:
             text, marker = slot.text, self._markers[first % len(self._markers)]
@@ -85,21 +146,38 @@ class WordByWord:
                 first += 1
         return self._join(words, asked), self._join(targets, answered)
 
+    def _as_inline(self, source: str, target: str, first: int) -> tuple[str, str]:
+        shown = self._inline.show_pair(source, target, first)
+        return self._encode(shown[0]), self._encode(shown[1])
+
     def _join(self, words: list[str], marked: dict[int, dict[Span, str]]) -> str:
         ids = [*map(self._ids.__getitem__, words)]
         for place, fillings in marked.items():
-            spans = tuple(sorted(fillings))
-            first, *rest = self._around[words[place], spans].split(_GAP)
-            filled = (fillings[span] + after for span, after in zip(spans, rest, strict=True))
-            ids[place] = first + "".join(filled)
+            ids[place] = self._filled(words[place], fillings)
         return "".join(ids)
 
-    def _encode_around(self, key: tuple[str, tuple[Span, ...]]) -> str:
-        places: list[tuple[int, int, Marked]] = [(*span, [ord(_GAP)]) for span in key[1]]
-        return self._encode(self._inline.mark(key[0], places, {}))
+    def _filled(self, word: str, fillings: dict[Span, str]) -> str:
+        for start, end in reversed(spans := sorted(fillings)):
+            word = word[:start] + _GAP + word[end:]
+        ids = self._around[word]
+        for span in spans:
+            ids = ids.replace(_GAP, fillings[span], 1)
+        return ids
+
+    def _encode_around(self, gapped: str) -> str:
+        places: list[tuple[int, int, Marked]] = [
+            (place, place + 1, [ord(_GAP)]) for place, found in enumerate(gapped) if found == _GAP
+        ]
+        return self._encode(self._inline.mark(gapped, places, {}))
 
     def _encode(self, parts: Marked) -> str:
-        return as_text(self._tokenizer.encode_marked([parts])[0])
+        return "".join(chr(p) if isinstance(p, int) else self._encode_stretch(p) for p in parts)
+
+    def _encode_stretch(self, text: str) -> str:
+        glued, space, words = text.partition(" ")
+        if not space or _is_irregular(words):
+            return self._stretches[text]
+        return self._stretches[glued] + "".join(map(self._ids.__getitem__, words.split(" ")))
 
 
 def _find_answer(
@@ -112,6 +190,10 @@ def _find_answer(
                 if item[0] == spelling and (place, item.span()) not in taken:
                     return place, item.span(), spelling != slot.text
     return None
+
+
+def _is_usual(source: str, target: str) -> bool:
+    return not (_is_irregular(both := f"{source} {target}") or may_have_codes(both))
 
 
 def _is_irregular(text: str) -> bool:

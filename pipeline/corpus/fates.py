@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.corpus.held_out import Rows
-from pipeline.corpus.keys import exact_key, loose_key
+from pipeline.corpus.keys import loose_keys, pair_keys
 from pipeline.corpus.request import Request
 from pipeline.corpus.rules import CODES, CURES, REASONS
 from pipeline.corpus.splitting import default_held_out, held_out_of_update, hold_out, shuffled
@@ -114,7 +114,7 @@ def _bar_across_directions(ledgers: Sequence[Ledger]) -> None:
     if len(ledgers) == 1 and not ledgers[0].request.both_ways:
         return
     fixed = (row for ledger in ledgers for rows in ledger.request.fixed.values() for row in rows)
-    held = [np.array([loose_key(side) for row in fixed for side in row], np.uint64)]
+    held = [loose_keys(side for row in fixed for side in row)]
     sides = [(one, field) for one in ledgers for field in ("source_keys", "target_keys")]
     held += [joined(one.surveys, field)[one.fates >= len(REASONS)] for one, field in sides]
     for ledger, field in sides:
@@ -145,8 +145,8 @@ def _split_update(ledger: Ledger, newest: NDArray[np.bool_]) -> None:
 
 def _keep_out(split: str, rows: Rows, surveys: Sequence[Survey], fates: Fates) -> None:
     """A fixed set's sources stay out of training, however they are translated now."""
-    sources = np.array([loose_key(row[0]) for row in rows], np.uint64)
-    pairs = np.array([exact_key(f"{row[0]}\t{row[1]}\n") for row in rows], np.uint64)
+    sources = loose_keys(row[0] for row in rows)
+    pairs = pair_keys(rows)
     keys = joined(surveys, "source_keys")
     found = (fates == TRAIN) & np.isin(keys, sources)
     fates[found] = CODES["in_held_out"]

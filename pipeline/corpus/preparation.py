@@ -14,7 +14,7 @@ import numpy as np
 from pipeline.corpus.diagnostics import SAMPLE_PAIRS, find_swaps
 from pipeline.corpus.fates import FATES, TRAIN, Fates, Ledger, decide_fates
 from pipeline.corpus.held_out import Rows
-from pipeline.corpus.keys import loose_key
+from pipeline.corpus.keys import loose_keys
 from pipeline.corpus.prepared import DRAWN, MANIFEST_FILE, complete, write_pairs
 from pipeline.corpus.request import Request
 from pipeline.corpus.rules import CURES
@@ -52,11 +52,11 @@ def prepare_corpus(
 
 def _forbidden(requests: Sequence[Request]) -> Forbidden:
     rows = [row for r in requests for sets in r.supplied.values() for row in chain(*sets.values())]
-    sources = {loose_key(row[0]) for row in rows}
-    targets = {loose_key(reference) for row in rows for reference in row[1:] if reference}
+    sources = loose_keys(row[0] for row in rows)
+    targets = loose_keys(reference for row in rows for reference in row[1:] if reference)
     if across := len(requests) > 1 or requests[0].both_ways:
-        sources = targets = sources | targets
-    return Forbidden(np.fromiter(sources, np.uint64), np.fromiter(targets, np.uint64), across)
+        sources = targets = np.concatenate([sources, targets])
+    return Forbidden(sources, targets, across)
 
 
 def _given_sets(request: Request) -> dict[str, Mapping[str, Rows]]:

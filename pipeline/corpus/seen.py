@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.corpus.keys import Keys, loose_key
+from pipeline.corpus.keys import Keys, loose_keys
 from pipeline.corpus.prepared import read_rows
 from pipeline.errors import UserError
 
@@ -36,13 +36,9 @@ def seen_by_model(folder: Path) -> Keys | None:
     if seen is not None or home.name != "artifacts" or folder.name not in ("model", "export"):
         return seen
     if (seen := read_seen(home / "model")) is None and (text := home / "corpus/train.tsv").exists():
-        return np.unique(_keys(row[0] for row in read_rows(text)))
+        return np.unique(loose_keys(row[0] for row in read_rows(text)))
     return seen
 
 
 def were_seen(sources: Iterable[str], seen: Keys) -> NDArray[np.bool_]:
-    return np.isin(_keys(sources), seen)
-
-
-def _keys(sources: Iterable[str]) -> Keys:
-    return np.fromiter(map(loose_key, sources), np.uint64)
+    return np.isin(loose_keys(sources), seen)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.corpus.diagnostics import SAMPLE_PAIRS, find_slip
-from pipeline.corpus.keys import Keys, exact_key, loose_key
+from pipeline.corpus.keys import Keys, exact_keys, loose_keys, pair_keys
 from pipeline.corpus.request import Request
 from pipeline.corpus.rules import CODES, Lengths, PairRules, relative_lengths
 from pipeline.formats.records import Dated, Pair, Record, Skipped, Tagged
@@ -110,25 +110,21 @@ class _Measuring:
         sources, targets = ([row[side] for row in rows] for side in (0, 1))
         reasons = map(self.rules.verdict, sources, targets)
         verdicts = np.fromiter(map(CODES.__getitem__, reasons), np.uint8)
-        source_keys, wanted = _keys(loose_key, sources), forbidden.across or len(forbidden.targets)
-        target_keys = _keys(loose_key, targets if wanted else [])
+        source_keys, wanted = loose_keys(sources), forbidden.across or len(forbidden.targets)
+        target_keys = loose_keys(targets if wanted else [])
         leaks = np.isin(source_keys, forbidden.sources)
         leaks |= np.isin(target_keys, forbidden.targets) if wanted else False
         verdicts[leaks & (verdicts == CODES["kept"])] = CODES["in_held_out"]
         return shard.text, Measures(
             verdicts,
             source_keys,
-            _keys(exact_key, [f"{row[0]}\t{row[1]}\n" for row in rows]),
+            pair_keys(rows),
             np.fromiter(map(len, sources), np.uint32),
             np.fromiter(map(len, targets), np.uint32),
             target_keys if forbidden.across else target_keys[:0].copy(),
-            _keys(exact_key, sources if shard.dates else []),
+            exact_keys(sources if shard.dates else []),
             np.array(shard.dates, np.int64),
         )
-
-
-def _keys(key: Callable[[str], int], lines: list[str]) -> Keys:
-    return np.fromiter(map(key, lines), np.uint64)
 
 
 def _judge_lengths(survey: Survey, max_ratio: float) -> None:

@@ -44,7 +44,8 @@ def _tsv_rows(lines: Iterator[str]) -> Iterator[Row]:
                 break
             row[-1:] = cell, *rest
             ahead = deque(islice(ahead, last + 1, None))
-        width = max(width, len(row))
+        if len(row) > width:
+            width = len(row)
         yield [_unquote(cell) for cell in row] if '"' in line else row
 
 

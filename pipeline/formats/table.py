@@ -36,7 +36,7 @@ def read_table(rows: Iterable[Row], corpus: Corpus) -> Iterator[Record]:
 
 
 def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
-    return (row for row in rows if any(map(str.strip, row)))
+    return (row for row in rows if row and (row[0].strip() or "".join(row).strip()))
 
 
 def find_header(head: Sequence[Row], corpus: Corpus) -> Columns | None:

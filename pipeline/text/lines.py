@@ -17,7 +17,6 @@ from pipeline.storage import atomic_file
 
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_DOCUMENT_MB = 200
-_UNDECODED = re.compile("[\udc80-\udcff]")
 _BREAKS = re.compile("[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
 
 
@@ -95,8 +94,10 @@ def decode_lines(file: IO[bytes], name: str, encoding: str = "utf-8") -> Iterato
                 )
             if "\0" in line:
                 raise UserError(f"Line {number} holds a NUL character, so {wrong_encoding}")
-            if not line.isascii() and _UNDECODED.search(line):
-                raise UserError(f"Line {number} of {wrong_encoding}")
+            try:
+                line.encode()  # fails on bytes that were not decoded, and is quicker than a search
+            except UnicodeEncodeError:
+                raise UserError(f"Line {number} of {wrong_encoding}") from None
             yield line
     except UnicodeError:
         raise wrong_encoding from None

@@ -3,7 +3,7 @@ import shutil
 from pipeline.comparison.comparison import Comparison
 from pipeline.comparison.systems import System
 from pipeline.comparison.test_sets import TestSet as Sentences
-from pipeline.corpus.keys import loose_key
+from pipeline.corpus.keys import loose_keys
 from pipeline.corpus.prepared import HeldOut, read_rows, rows_by_name
 from pipeline.tracking.courier import deliver_pending
 from pipeline.tracking.store import Store
@@ -35,9 +35,9 @@ def test_runs_on_different_test_sets_are_scored_on_what_neither_trained_on(relea
     names = [run.info.run_id for run in released.mlflow()[1] if run.info.status == "FINISHED"]
     printed = released.nmtflow("compare", *names, "--beam=1").stdout
     # The released run has no record of its training text, so only its own test set is safe.
-    trained = {loose_key(row[0]) for row in read_rows(finished / "artifacts/corpus/train.tsv")}
+    trained = set(loose_keys(row[0] for row in read_rows(finished / "artifacts/corpus/train.tsv")))
     test = {row[0] for row in read_rows(released / "artifacts/corpus/test.tsv")}
-    fair = sum(loose_key(source) not in trained for source in test)
+    fair = sum(key not in trained for key in loose_keys(test))
     assert "both were pooled" in printed and f"est set, {fair} sentences" in printed
 
 

@@ -4,7 +4,7 @@ from pipeline import UserError
 from pipeline.corpus.cleaning import Cleaning
 from pipeline.corpus.encoding import sampling_weights
 from pipeline.corpus.fixed_sets import FixedSets
-from pipeline.corpus.keys import loose_key
+from pipeline.corpus.keys import loose_keys
 from pipeline.corpus.preparation import prepare_corpus
 from pipeline.corpus.prepared import PreparedCorpus, TrainingCorpus
 from pipeline.corpus.request import Request, TrainingText
@@ -38,7 +38,7 @@ def prepare(folder, german, dutch, test=None, fixed=None):
 
 
 def sentences(rows):
-    return {loose_key(side) for row in rows for side in row}
+    return set(loose_keys(side for row in rows for side in row))
 
 
 @pytest.mark.parametrize("given", [False, True])

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from pipeline.corpus.keys import loose_key
+from pipeline.corpus.keys import loose_keys
 from pipeline.corpus.prepared import read_rows
 from pipeline.errors import UserError
 from tests.support.corpora import pairs
@@ -63,6 +63,6 @@ def test_a_slip_in_real_text_is_located(real_data, tmp_path, target):
 def test_no_tatoeba_test_source_is_in_training(real_data, tmp_path, target):
     rows = pairs(real_data / f"tatoeba/en-{target}.tsv.gz", target=target)
     _, corpus = prepare(tmp_path, rows, target=target)
-    trained = {loose_key(source) for source, _ in read_rows(corpus.folder / "train.tsv")}
-    assert not trained & set(map(loose_key, corpus.held_out("test").sources))
+    trained = set(loose_keys(source for source, _ in read_rows(corpus.folder / "train.tsv")))
+    assert not trained & set(loose_keys(corpus.held_out("test").sources))
     assert corpus.manifest["warnings"] == []

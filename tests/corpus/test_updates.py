@@ -5,13 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
-import numpy as np
 import pytest
 
 from pipeline import UserError
 from pipeline.corpus.cleaning import Cleaning
 from pipeline.corpus.fixed_sets import FixedSets
-from pipeline.corpus.keys import loose_key
+from pipeline.corpus.keys import loose_keys
 from pipeline.corpus.preparation import prepare_corpus
 from pipeline.corpus.prepared import PreparedCorpus, read_rows
 from pipeline.corpus.request import Request, TrainingText
@@ -75,7 +74,7 @@ def test_keeping_the_sets_changes_no_file_and_no_inline_code(prepare, real_data)
 def test_another_draw_takes_other_sentences_but_none_that_a_parent_saw(prepare):
     first, second = (set(rows(prepare(pairs(0, 2000), draw=n), "test")) for n in (0, 1))
     assert len(first) == len(second) == 100 and len(first & second) < 20
-    seen = np.array([loose_key(pair.source) for pair in pairs(0, 1000)], np.uint64)
+    seen = loose_keys(pair.source for pair in pairs(0, 1000))
     assert set(rows(prepare(pairs(0, 2000), parent_seen=seen), "test")) < set(pairs(1000, 1000))
     with pytest.raises(UserError, match="parent trained on too much"):
         prepare(pairs(0, 1010), parent_seen=seen)

@@ -1,10 +1,12 @@
 import random
+from hashlib import blake2b
 
+import numpy as np
 import pytest
 
 from pipeline.annotations.inline import Inline
-from pipeline.annotations.word_by_word import WordByWord, as_text
-from pipeline.corpus.keys import exact_key, loose_key
+from pipeline.annotations.word_by_word import WordByWord
+from pipeline.corpus.keys import loose_keys
 from pipeline.corpus.sample import generate_pairs
 from pipeline.formats.corpora import read_corpus
 from pipeline.formats.records import Corpus, Pair
@@ -14,12 +16,17 @@ from pipeline.vocabulary.tokenizer import Tokenizer
 WORDS = "the dog Hund Xylophon (Xylophon) Qux-Xylophon 3.5 3,5 12 12. 1-2-3 a1 , ▁ <b> </b> %s é 漢"
 
 
+def listed(ragged):
+    return [run.tolist() for run in np.split(ragged.ids, ragged.starts[1:])]
+
+
 def assert_same_as_inline(tokenizer, pairs):
-    quick, inline = WordByWord(tokenizer), Inline(tokenizer)
-    for first, pair in enumerate(pairs):
-        expected = tokenizer.encode_marked(inline.show_pair(*pair, first))
-        assert quick.pair(*pair, first) == tuple(map(as_text, expected)), pair
-        assert quick.plain(pair[0]) == as_text(tokenizer.encode_marked([[f" {pair[0]}"]])[0])
+    quick, inline, pairs = WordByWord(tokenizer), Inline(tokenizer), list(pairs)
+    sources, targets = zip(*pairs, strict=True)
+    found = zip(*map(listed, quick.pairs(sources, targets, np.arange(len(pairs)))), strict=True)
+    for first, (pair, ids) in enumerate(zip(pairs, found, strict=True)):
+        assert [*ids] == tokenizer.encode_marked(inline.show_pair(*pair, first)), pair
+    assert listed(quick.plain(sources)) == tokenizer.encode_marked([[f" {s}"] for s in sources])
 
 
 def test_it_gives_what_inline_does():
@@ -27,6 +34,9 @@ def test_it_gives_what_inline_does():
     chance, words = random.Random(0), [*WORDS.split()[:12] * 5, *WORDS.split(), ""]
     sides = [" ".join(chance.choices(words, k=chance.randrange(22))) for _ in range(3000)]
     assert_same_as_inline(tokenizer, zip(sides[::2], sides[1::2], strict=True))
+    assert_same_as_inline(tokenizer, zip(sides, ["the dog", "Qux"] * 1500, strict=True))
+    for alone in [("", ""), ("the dog", "Hund"), ("12", "12")]:
+        assert_same_as_inline(tokenizer, [alone])
 
 
 def test_it_does_on_a_real_memory(real_data):
@@ -43,5 +53,6 @@ def test_the_quick_look_misses_no_code(code):
 
 
 def test_stored_keys_keep_their_values():
-    assert loose_key("„Größe“ – ½ x²_!") == exact_key("grösse12x2")
-    assert loose_key("हिन्दी, ठीक") == exact_key("हिन्दीठीक")
+    keys = loose_keys(["„Größe“ – ½ x²_!", "हिन्दी, ठीक", "A b."]).tolist()
+    digests = (blake2b(text.encode(), digest_size=8) for text in ("grösse12x2", "हिन्दीठीक", "ab"))
+    assert keys == [int.from_bytes(digest.digest()) for digest in digests]
