@@ -6,16 +6,17 @@ into two folds, and each is judged by what the other taught.
 
 import logging
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xgboost
 
 from pipeline.errors import UserError
 from pipeline.filtering.encoder import Encoder
-from pipeline.filtering.features import describe
+from pipeline.filtering.features import Feature, describe
 from pipeline.filtering.misalignment import evidence, misaligned_share
-from pipeline.filtering.negatives import Negatives
+from pipeline.filtering.negatives import Fault, Negatives
+from pipeline.filtering.panel import CONCERNS, Panel
 from pipeline.filtering.statistics import Pairs, Statistics, fold_numbers, in_folds
 from pipeline.filtering.words import Array
 
@@ -25,14 +26,14 @@ MIN_PAIRS = 200
 # Of each fold, for the trees. An encoder makes each pair far dearer.
 TREE_PAIRS, ENCODED_TREE_PAIRS = 10_000, 2_500
 NEGATIVES_A_PAIR = 3
-# Each round learns only from the pairs that scored this in the one before. Noise that is common
-# would otherwise pass for a normal kind of text.
-LEAST_TRUSTED = (0.9, 0.8, 0.3)
+# Each round learns only from what the one before trusted: the pairs with at least this score,
+# less this share of the worst for each fault. Noise that is common would otherwise pass for a
+# normal kind of text, and score well.
+ROUNDS = ((0.9, 0.3), (0.8, 0.3), (0.3, 0))
+# With fewer pairs the trees for single faults err too often, and get that much less say.
+AMPLE_PAIRS = 100_000
 MOST_DOUBTED = 0.8  # of the sample
-TREES = 200
-# On one thread, so that the sums do not depend on the machine.
-_SETTINGS = {"objective": "binary:logistic", "max_depth": 5, "nthread": 1}
-_SETTINGS |= {"min_child_weight": 5, "colsample_bynode": 0.4, "max_bin": 64}
+TREES = 160
 
 
 class _Lesson(NamedTuple):
@@ -40,7 +41,7 @@ class _Lesson(NamedTuple):
 
     pairs: Pairs
     origins: Array  # the row of the fold that each came from
-    is_real: Array
+    faults: Array  # 0 for a real pair
     similarities: Array | None
 
 
@@ -48,18 +49,27 @@ class Judge(NamedTuple):
     """Of each fold, what it taught."""
 
     statistics: list[Statistics]
-    trees: list[Any]
+    panels: list[Panel]
+    strictness: float  # from 0 to 1
     encoder: Encoder | None = None
 
     def scores(self, pairs: Pairs) -> Array:
         """How likely each is a translation, if as many were as were not."""
-        scores, folds = np.zeros(len(pairs), np.float32), fold_numbers(pairs)
+        return _chances(self.odds(pairs))
+
+    def odds(self, pairs: Pairs) -> Array:
+        odds, folds = np.zeros((len(pairs), len(CONCERNS)), np.float32), fold_numbers(pairs)
         for fold in np.unique(folds):
             own = [*compress(pairs, folds == fold)]
             similarities = self.encoder.similarities(own) if self.encoder else None
-            table, _ = _table(own, self.statistics[1 - fold], similarities)
-            scores[folds == fold] = self.trees[1 - fold].inplace_predict(table)
-        return scores
+            features = _features(own, self.statistics[1 - fold], similarities)
+            odds[folds == fold] = self.panels[1 - fold].odds(features)
+        odds[:, 1:] *= self.strictness
+        return odds
+
+
+def _chances(odds: Array) -> Array:
+    return np.asarray(1 / (1 + odds.max(axis=1)))
 
 
 def train_judge(sample: Pairs, encoder: Encoder | None = None, device: str = "cpu") -> Judge:
@@ -76,17 +86,26 @@ def train_judge(sample: Pairs, encoder: Encoder | None = None, device: str = "cp
         [_lesson(fold, encoder) for fold in folds],
         [*map(Statistics.learn, folds)],
     )
+    strictness = min(1, len(sample) / AMPLE_PAIRS)
     trusted = [*map(_plausible, folds, statistics[::-1])]
     # At first without the encoder, which would have to read the whole sample.
     plain = [lesson._replace(similarities=None) for lesson in lessons]
-    for least in LEAST_TRUSTED:
-        judge = _train(statistics, trusted, plain, device, TREES // 4)
-        scores = [judge.scores(fold) for fold in folds]
-        trusted = [own >= min(least, np.quantile(own, MOST_DOUBTED)) for own in scores]
+    for least, doubted in ROUNDS:
+        judge = Judge(
+            statistics, _train(statistics, trusted, plain, device, TREES // 4), strictness
+        )
+        trusted = [_trusted(judge.odds(fold), least, strictness * doubted) for fold in folds]
         statistics = [
             Statistics.learn([*compress(*both)]) for both in zip(folds, trusted, strict=True)
         ]
-    return _train(statistics, trusted, lessons, device, TREES)._replace(encoder=encoder)
+    panels = _train(statistics, trusted, lessons, device, TREES)
+    return Judge(statistics, panels, strictness, encoder)
+
+
+def _trusted(odds: Array, least: float, doubted: float) -> Array:
+    scores = _chances(odds)
+    sound = scores >= min(least, np.quantile(scores, MOST_DOUBTED))
+    return np.asarray(sound & (odds <= np.quantile(odds, 1 - doubted, axis=0)).all(axis=1))
 
 
 def _plausible(fold: Pairs, other: Statistics) -> Array:
@@ -98,10 +117,10 @@ def _plausible(fold: Pairs, other: Statistics) -> Array:
 def _lesson(fold: Pairs, encoder: Encoder | None) -> _Lesson:
     step = -(-len(fold) // (ENCODED_TREE_PAIRS if encoder else TREE_PAIRS))
     real = fold[::step]
-    rows, spoilt = zip(*Negatives(real).make(NEGATIVES_A_PAIR), strict=True)
+    rows, faults, spoilt = zip(*Negatives(real).make(NEGATIVES_A_PAIR), strict=True)
     pairs, origins = [*real, *spoilt], step * np.array([*range(len(real)), *rows])
-    is_real = np.arange(len(pairs)) < len(real)
-    return _Lesson(pairs, origins, is_real, encoder.similarities(pairs) if encoder else None)
+    values = np.array([0] * len(real) + [fault.value for fault in faults])
+    return _Lesson(pairs, origins, values, encoder.similarities(pairs) if encoder else None)
 
 
 def _train(
@@ -110,25 +129,16 @@ def _train(
     lessons: list[_Lesson],
     device: str,
     count: int,
-) -> Judge:
-    trees = []
+) -> list[Panel]:
+    panels = []
     for lesson, good, other in zip(lessons, trusted, statistics[::-1], strict=True):
-        table, leanings = _table(lesson.pairs, other, lesson.similarities)
-        labels = lesson.is_real[used := good[lesson.origins]]
-        settings = _SETTINGS | {
-            "monotone_constraints": tuple(leanings),
-            "device": device,
-            "eta": 16 / count,
-        }
-        settings["scale_pos_weight"] = float((~labels).sum() / labels.sum())
-        grown = xgboost.train(settings, xgboost.DMatrix(table[used], labels, nthread=1), count)
-        grown.set_param({"device": "cpu"})  # where the features are
-        trees.append(grown)
-    return Judge(statistics, trees)
+        used = good[lesson.origins]
+        similarities = None if lesson.similarities is None else lesson.similarities[used]
+        features = _features([*compress(lesson.pairs, used)], other, similarities)
+        panels.append(Panel.train(features, lesson.faults[used], device, count))
+    return panels
 
 
-def _table(pairs: Pairs, known: Statistics, similarities: Array | None) -> tuple[Array, list[int]]:
-    table, leanings = describe(pairs, known)
-    if similarities is None:
-        return table, leanings
-    return np.column_stack([table, similarities]), [*leanings, 1]
+def _features(pairs: Pairs, known: Statistics, similarities: Array | None) -> list[Feature]:
+    more = [] if similarities is None else [Feature(similarities, 1, Fault.MEANING)]
+    return describe(pairs, known) + more

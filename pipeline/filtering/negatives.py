@@ -3,10 +3,23 @@
 import random
 import re
 from collections.abc import Callable, Iterator
+from enum import Flag, auto
+from itertools import pairwise
+from math import ceil
 
 from pipeline.filtering.statistics import Pairs
 
 Spoilt = tuple[str, str]
+
+
+class Fault(Flag):
+    MEANING = auto()
+    MISSING = auto()
+    ORDER = auto()
+    LANGUAGE = auto()
+
+
+ANY_FAULT = ~Fault(0)
 
 
 class Negatives:
@@ -22,16 +35,21 @@ class Negatives:
             dict(zip(order, [*order[1:], order[0]], strict=True)) for order in (list(rows), *orders)
         ]
 
-    def make(self, each: int) -> Iterator[tuple[int, Spoilt]]:
+    def make(self, each: int) -> Iterator[tuple[int, Fault, Spoilt]]:
         """Each with the row that it was made from."""
-        ways: dict[Callable[[int, int], Spoilt], int] = {self._shifted: 7, self._cut_short: 2}
-        ways |= {self._other_words: 4, self._other_order: 1, self._wrong_language: 3}
+        ways: dict[tuple[Callable[[int, int], Spoilt], Fault], int] = {
+            (self._shifted, Fault.MEANING): 7,
+            (self._other_words, Fault.MEANING): 4,
+            (self._cut_short, Fault.MISSING): 2,
+            (self._other_order, Fault.ORDER): 2,
+            (self._wrong_language, Fault.LANGUAGE): 3,
+        }
         for row, pair in enumerate(self._pairs):
-            for spoil in self._chance.choices(list(ways), list(ways.values()), k=each):
+            for spoil, fault in self._chance.choices(list(ways), list(ways.values()), k=each):
                 kept, changed = spoil(row, side := self._chance.randrange(2))
                 spoilt = (kept, changed) if side else (changed, kept)
                 if changed and spoilt != tuple(pair):
-                    yield row, spoilt
+                    yield row, fault, spoilt
 
     # Each takes the side to change, and returns the other one and then that.
 
@@ -63,21 +81,25 @@ class Negatives:
         return self._pairs[row][1 - side], text.strip()
 
     def _other_order(self, row: int, side: int) -> Spoilt:
-        self._chance.shuffle(words := _split(self._pairs[row][side]))
+        """From a third of its words to all of them change places."""
+        words = _split(self._pairs[row][side])
+        size = round(len(words) * self._chance.uniform(0.3, 1))
+        places = self._chance.sample(range(len(words)), size)
+        for here, there in pairwise(places):
+            words[here], words[there] = words[there], words[here]
         return self._pairs[row][1 - side], "".join(words).strip() * (len(words) > 5)
 
     def _wrong_language(self, row: int, side: int) -> Spoilt:
-        """Left untranslated, wholly or mostly; or in letters that make no known language."""
+        """From a fifth of its words to all are left untranslated, or are in no known language."""
         kept, own, chance = self._pairs[row][1 - side], self._pairs[row][side], self._chance
-        if chance.random() < 0.3:
-            letters = sorted(
-                {letter for letter in own if letter.isalpha() and not letter.isupper()}
-            )
+        ours, theirs, share = _split(own), _split(kept), min(1, chance.uniform(0.2, 1.2))
+        if chance.randrange(2):
+            letters = sorted(filter(str.isalpha, {*own.lower()}))
             cipher = zip(map(ord, letters), chance.sample(letters, len(letters)), strict=True)
-            return kept, own.translate(dict(cipher))
-        share, theirs, ours = chance.uniform(0, 0.4), _split(kept), _split(own)
-        mixed = ours[: int(share * len(ours))] + theirs[int(share * len(theirs)) :]
-        return kept, "".join(mixed).strip()
+            theirs = _split(own.translate(dict(cipher)))
+        for place in chance.sample(range(len(ours)), ceil(share * len(ours))):
+            ours[place] = "".join(theirs[place * len(theirs) // len(ours) :][:1])
+        return kept, "".join(ours).strip()
 
 
 def _split(text: str) -> list[str]:

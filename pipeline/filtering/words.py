@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -88,8 +88,17 @@ class Words:
         ends = np.append(0, self.lengths.cumsum()).astype(np.int32)
         return csr_array((values, self.stems, ends), shape=(len(self.lengths), BUCKETS), copy=True)
 
+    def distinct(self) -> Array:
+        """How many different stems each line has."""
+        return np.bincount(self._vocabularies >> BITS, minlength=len(self.lengths))
+
     def also_in(self, other: "Words") -> Array:
         """For each word, whether the other's line has its stem."""
-        own, theirs = ((side.rows << BITS) + side.stems for side in (self, other))
-        theirs = np.append(np.sort(theirs), -1)
+        own, theirs = (self.rows << BITS) + self.stems, np.append(other._vocabularies, -1)
         return np.asarray(theirs[np.searchsorted(theirs[:-1], own)] == own)
+
+    @cached_property
+    def _vocabularies(self) -> Array:
+        """Each line's stems once, in order, with the line in the high bits."""
+        found = np.sort((self.rows << BITS) + self.stems)
+        return np.asarray(found[np.diff(found, prepend=-1) != 0])
