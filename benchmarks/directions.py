@@ -1,7 +1,7 @@
 """`python -m benchmarks.directions CORPUS --data DIR`: one model against one for each direction.
 
-Projects that are already in the
-work folder are reused, so `--only` can share the work between cores.
+Projects that are already in the work folder are reused, so `--only` can share the work between
+cores.
 """
 
 import argparse

@@ -51,12 +51,24 @@ def test_it_serves_a_script_without_spaces(real_data):
     assert np.median(judge.scores(bad)) < 0.3 < 0.7 < np.median(judge.scores(good))
 
 
-def test_prepare_can_tell_how_much_is_misaligned(real_data, tmp_path):
+@pytest.fixture
+def captions(real_data):
     files = [real_data / f"multi30k/train.{side}.gz" for side in ("en", "de")]
-    pairs = [*zip(*read_aligned_lines(files), strict=True)][:10_000]
+    return [*zip(*read_aligned_lines(files), strict=True)][:10_000]
+
+
+def test_in_a_large_corpus_matching_words_do_not_excuse_garbled_text(captions, monkeypatch):
+    monkeypatch.setattr("pipeline.filtering.judge.AMPLE_PAIRS", 5000)
+    good, words = captions[:4000], [(s, t.split()) for s, t in captions[4000:5000]]
+    bad = [(source, " ".join([own[0], *own[-2:0:-1], own[-1]])) for source, own in words]
+    judge = train_judge(good + bad)
+    assert (judge.scores(bad) > 0.3).mean() < 0.5 < 0.75 < (judge.scores(good) > 0.3).mean()
+
+
+def test_prepare_can_tell_how_much_is_misaligned(captions, tmp_path):
     for share in (0.0, 0.3):
         (folder := tmp_path / str(share)).mkdir()
-        prepare(folder, *filter(None, with_noise(pairs, share)))
+        prepare(folder, *filter(None, with_noise(captions, share)))
         assert sampled_share(TrainingCorpus.each(folder)[0]) == pytest.approx(share, abs=0.05)
 
 
