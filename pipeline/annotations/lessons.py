@@ -59,9 +59,14 @@ class Lessons:
         lessons._chance = random.Random(seed)
         return lessons
 
-    def teach(self, source: str, target: str) -> tuple[str, str]:
-        if (draw := self._chance.random()) > sum(self._shares.values()):
-            return source, target
+    def teach(self, sources: list[str], targets: list[str]) -> None:
+        """Changes some of the pairs in place."""
+        total, chance = sum(self._shares.values()), self._chance.random
+        for row in range(len(sources)):
+            if (draw := chance()) <= total:
+                sources[row], targets[row] = self._taught(sources[row], targets[row], draw)
+
+    def _taught(self, source: str, target: str, draw: float) -> tuple[str, str]:
         lesson = next(
             (name for name, share in self._shares.items() if (draw := draw - share) < 0), ""
         )

@@ -5,26 +5,25 @@ Most targets repeat none of their source's slots, and those pairs are put togeth
 """
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from itertools import compress
 
 import numpy as np
-import pyarrow
-import pyarrow.compute
 
 from pipeline.annotations.inline import ITEM, Inline, Slot
 from pipeline.text.placeholders import may_have_codes, respell
 from pipeline.vocabulary.ragged import Numbers, Ragged, as_text
 from pipeline.vocabulary.tokenizer import SPACE_MARK, Marked, Tokenizer
-
-REMEMBERED_WORDS = 500_000
+from pipeline.vocabulary.word_table import REMEMBERED_WORDS, WordTable
 
 Span = tuple[int, int]
 # No id is this large. A note stands for a slot's text, which a few other texts share.
 _NOTES, _NUMBER_NOTE, _GAP = 1 << 20, 0x10FFFE, chr(0x10FFFF)
+_ODD_NOTE = 0x10FFFD  # for a word that cannot be encoded by itself
 
 
 def _note(text: str) -> str:
-    return chr(_NOTES + hash(text) % (_NUMBER_NOTE - _NOTES))
+    return chr(_NOTES + hash(text) % (_ODD_NOTE - _NOTES))
 
 
 class _Remembered(dict[str, str]):
@@ -37,14 +36,6 @@ class _Remembered(dict[str, str]):
         found = self[key] = self._find(key)
         return found
 
-    def of_words(self, lines: Sequence[str]) -> Ragged:
-        """For each line, what is remembered of its words, end to end."""
-        words = pyarrow.compute.split_pattern(pyarrow.array(lines, pyarrow.large_string()), " ")
-        numbered = words.flatten().dictionary_encode()
-        known = Ragged.of([*map(self.__getitem__, numbered.dictionary.to_pylist())])
-        ids, lengths = known.take(numbered.indices.to_numpy())
-        return Ragged(ids, np.add.reduceat(lengths, words.offsets.to_numpy()[:-1]))
-
 
 class WordByWord:
     def __init__(self, tokenizer: Tokenizer) -> None:
@@ -53,15 +44,17 @@ class WordByWord:
         self._respelt, self._end = chr(tokenizer.markers.respelt), chr(tokenizer.markers.term_end)
         self._ids = _Remembered(lambda word: as_text(tokenizer.encode([word])[0]))
         self._stretches = _Remembered(lambda text: as_text(tokenizer.encode_marked([[text]])[0]))
-        self._offered = _Remembered(self._offer)
-        self._noted = _Remembered(self._with_notes)
+        self._slots = lru_cache(REMEMBERED_WORDS // 5)(self._inline.find_slots)
         self._around = _Remembered(self._encode_around)
+        self._plain = WordTable(self._encode_words)
+        self._offered = WordTable(partial(self._annotated, self._offer))
+        self._noted = WordTable(partial(self._annotated, _with_notes))
 
     def plain(self, lines: Sequence[str]) -> Ragged:
         odd = np.fromiter(map(_is_irregular, lines), bool, len(lines))
         singly = [self._encode_stretch(f" {line}") for line in compress(lines, odd)]
         return Ragged.placed(
-            (np.flatnonzero(~odd), self._ids.of_words([*compress(lines, ~odd)])),
+            (np.flatnonzero(~odd), self._plain.of_lines([*compress(lines, ~odd)])),
             (np.flatnonzero(odd), Ragged.of(singly)),
         )
 
@@ -69,69 +62,64 @@ class WordByWord:
         self, sources: Sequence[str], targets: Sequence[str], firsts: Numbers
     ) -> list[Ragged]:
         """The sources, then the targets. `firsts` has each pair's first marker."""
-        usual = np.fromiter(map(_is_usual, sources, targets), bool, len(sources))
-        rows, stays = np.flatnonzero(usual), usual.tolist()
-        sides, settled = self._without_answers(
-            [*compress(sources, stays)], [*compress(targets, stays)], firsts[rows]
-        )
-        rest = np.delete(np.arange(len(sources)), rows[settled])
+        sides, settled, odd = self._without_answers(sources, targets, firsts)
+        rows, rest = np.flatnonzero(settled), np.flatnonzero(~settled)
         singly = [
-            (self._with_answers if stays[row] else self._as_inline)(sources[row], targets[row], n)
+            (self._as_inline if odd[row] else self._with_answers)(sources[row], targets[row], n)
             for row, n in zip(rest.tolist(), firsts[rest].tolist(), strict=True)
         ]
         return [
             Ragged.placed(
-                (rows[settled], sides[side].take(settled)),
-                (rest, Ragged.of([pair[side] for pair in singly])),
+                (rows, sides[side].take(rows)), (rest, Ragged.of([pair[side] for pair in singly]))
             )
             for side in (0, 1)
         ]
 
     def _without_answers(
-        self, sources: list[str], targets: list[str], firsts: Numbers
-    ) -> tuple[list[Ragged], Numbers]:
-        """As if no target repeated a slot; and the rows where that is sure to be right."""
-        source, target = self._offered.of_words(sources), self._noted.of_words(targets)
+        self, sources: Sequence[str], targets: Sequence[str], firsts: Numbers
+    ) -> tuple[list[Ragged], Numbers, Numbers]:
+        """As if no target repeated a slot; where that is sure to be right; where a word is odd."""
+        source, target = self._offered.of_lines(sources), self._noted.of_lines(targets)
         is_slot, is_item = source.ids >= _NOTES, target.ids >= _NOTES
-        slot_rows, notes, item_rows = (
-            source.rows[is_slot],
-            source.ids[is_slot],
-            target.rows[is_item],
+        slot_rows, item_rows = source.rows[is_slot], target.rows[is_item]
+        notes, item_notes = source.ids[is_slot], target.ids[is_item]
+        slots, items = (np.bincount(rows, minlength=len(firsts)) for rows in (slot_rows, item_rows))
+        said, asked = (
+            np.append(np.sort((item_rows << 32) + item_notes), -1),
+            (slot_rows << 32) + notes,
         )
-        slots, items = (
-            np.bincount(rows, minlength=len(sources)) for rows in (slot_rows, item_rows)
-        )
-        said = np.append(np.sort((item_rows << 32) + target.ids[is_item]), -1)
-        asked = (slot_rows << 32) + notes
         may_recur = (said[np.searchsorted(said[:-1], asked)] == asked) | (notes == _NUMBER_NOTE)
-        settled = slots <= len(self._markers)
+        odd = np.zeros(len(firsts), bool)
+        odd[slot_rows[notes == _ODD_NOTE]] = odd[item_rows[item_notes == _ODD_NOTE]] = True
+        settled = (slots <= len(self._markers)) & ~odd
         settled[slot_rows[may_recur]] = False
         turns = np.arange(len(notes)) + (firsts - slots.cumsum() + slots)[slot_rows]
-        source.ids[is_slot] = np.take(self._tokenizer.markers.slots, turns, mode="wrap")
-        bare = Ragged(target.ids[~is_item], target.lengths - items)
-        return [source, bare], np.flatnonzero(settled)
+        source.ids[is_slot] = np.take(self._tokenizer.markers.slots, turns % len(self._markers))
+        return [source, Ragged(target.ids[~is_item], target.lengths - items)], settled, odd
 
-    def _offer(self, word: str) -> str:
+    def _encode_words(self, words: list[str]) -> list[str]:
+        return [*map(as_text, self._tokenizer.encode(words))]
+
+    def _annotated(self, annotate: Callable[[str, str], str], words: list[str]) -> list[str]:
+        return [
+            chr(_ODD_NOTE) if _is_irregular(word) or may_have_codes(word) else annotate(word, ids)
+            for word, ids in zip(words, self._encode_words(words), strict=True)
+        ]
+
+    def _offer(self, word: str, ids: str) -> str:
         """Its ids as a source, with a note where each slot's marker goes."""
         fillings = {
             slot[:2]: (chr(_NUMBER_NOTE) if slot.required else _note(slot.text))
-            + f"{self._ids[slot.text]}{self._end}"
+            + (ids if slot.text == word else self._ids[slot.text])
+            + self._end
             for slot in self._inline.find_slots(word)
         }
-        return self._filled(word, fillings) if fillings else self._ids[word]
-
-    def _with_notes(self, word: str) -> str:
-        return self._ids[word] + "".join(_note(item[0]) for item in ITEM.finditer(word))
+        return self._filled(word, fillings) if fillings else ids
 
     def _with_answers(self, source: str, target: str, first: int) -> tuple[str, str]:
         """The target may repeat a slot, and a number that it does not repeat is none."""
         words, targets, taken = source.split(" "), target.split(" "), set[tuple[int, Span]]()
-        slots = [
-            (place, slot)
-            for place, word in enumerate(words)
-            if self._end in self._offered[word]
-            for slot in self._inline.find_slots(word)
-        ]
+        slots = [(place, slot) for place, word in enumerate(words) for slot in self._slots(word)]
         if len(slots) > len(self._markers):
             return self._as_inline(source, target, first)
         asked, answered = dict[int, dict[Span, str]](), dict[int, dict[Span, str]]()
@@ -192,8 +180,8 @@ def _find_answer(
     return None
 
 
-def _is_usual(source: str, target: str) -> bool:
-    return not (_is_irregular(both := f"{source} {target}") or may_have_codes(both))
+def _with_notes(word: str, ids: str) -> str:
+    return ids + "".join(_note(item[0]) for item in ITEM.finditer(word))
 
 
 def _is_irregular(text: str) -> bool:

@@ -148,10 +148,10 @@ def _keep_out(split: str, rows: Rows, surveys: Sequence[Survey], fates: Fates) -
     sources = loose_keys(row[0] for row in rows)
     pairs = pair_keys(rows)
     keys = joined(surveys, "source_keys")
-    found = (fates == TRAIN) & np.isin(keys, sources)
+    found = (fates == TRAIN) & (is_held := np.isin(keys, sources))
     fates[found] = CODES["in_held_out"]
     fates[found & np.isin(joined(surveys, "pair_keys"), pairs)] = FATES.index(split)
-    if np.isin(sources, keys).mean() < 0.5:
+    if np.isin(sources, keys[is_held]).mean() < 0.5:
         log.warning(
             f"Most of the {split} set is no longer in the corpus. It stays, so that scores "
             "can be compared; `nmtflow redraw` draws new sets."

@@ -20,7 +20,12 @@ def exact_keys(texts: Iterable[str]) -> Keys:
 
 
 def pair_keys(rows: Iterable[Sequence[str]]) -> Keys:
-    return exact_keys(f"{row[0]}\t{row[1]}\n" for row in rows)
+    return exact_keys(f"{row[0]}\t{row[1]}" for row in rows)
+
+
+def line_keys(lines: bytes) -> Keys:
+    """The `pair_keys` of a TSV's lines."""
+    return _digests(lines.split(b"\n")[:-1])
 
 
 def loose_keys(texts: Iterable[str]) -> Keys:

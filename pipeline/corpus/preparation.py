@@ -105,9 +105,9 @@ def _write(writer: CorpusWriter, ledger: Ledger, warnings: list[str]) -> dict[st
     parts = np.split(fates, np.cumsum([len(survey) for survey in surveys])[:-1])
     for text, survey, part in zip(request.train, surveys, parts, strict=True):
         first = 0
-        for lines in (load().lines for load in survey.shards):
-            writer.sort(text.name, first, part[first : first + len(lines)], lines)
-            first += len(lines)
+        for shard in (load() for load in survey.shards):
+            writer.sort(text.name, first, part[first : first + len(shard)], shard)
+            first += len(shard)
     manifest: dict[str, Any] = {"source": request.source, "target": request.target}
     manifest["train"] = [
         {"name": text.name, "pairs": int((part == TRAIN).sum()), "weight": text.weight}

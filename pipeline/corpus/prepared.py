@@ -243,11 +243,20 @@ class Shard:
     def __len__(self) -> int:
         return self.pairs
 
-    def rows(self) -> list[list[str]]:
+    def sides(self) -> list[list[str]]:
         with self.path.open("rb") as file:
             file.seek(self.offset)
-            lines = b"".join(islice(file, self.pairs)).decode().split("\n")[:-1]
-        return [*_facing((line.split("\t") for line in lines), self.backwards)]
+            sides = sides_of(b"".join(islice(file, self.pairs)))
+        return sides[::-1] if self.backwards else sides
+
+    def rows(self) -> list[tuple[str, ...]]:
+        return [*zip(*self.sides(), strict=True)]
+
+
+def sides_of(lines: bytes) -> list[list[str]]:
+    """The sources, then the targets, of lines of two cells."""
+    cells = lines.replace(b"\n", b"\t").decode().split("\t")
+    return [cells[:-1:2], cells[1::2]]
 
 
 def update_numbers(corpora: Sequence[TrainingCorpus]) -> list[int]:

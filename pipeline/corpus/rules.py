@@ -34,7 +34,8 @@ _BEYOND_LATIN = re.compile("[^\0-\u024f\u1e00-\u1eff\u2000-\u206f\u20a0-\u20bf]"
 
 def _is_plainly_latin(text: str) -> bool:
     """Most text is, and this is far quicker to see than each letter's script."""
-    return bool(_ASCII_LETTER.search(text)) and not _BEYOND_LATIN.search(text)
+    is_latin_1 = len(text.encode("latin-1", "ignore")) == len(text)
+    return bool(_ASCII_LETTER.search(text)) and (is_latin_1 or not _BEYOND_LATIN.search(text))
 
 
 class Script:
@@ -66,14 +67,20 @@ class PairRules:
         cleaning = self.cleaning
         if cleaning.empty and not (source and target):
             return "empty"
-        if 0 < cleaning.max_characters < max(len(source), len(target)):
+        if (most := cleaning.max_characters) and (len(source) > most or len(target) > most):
             return "too_long"
-        same = source.casefold() == target.casefold()
-        if cleaning.untranslated and same and _LETTER.search(source):
+        if cleaning.untranslated and _same_but_for_case(source, target) and _LETTER.search(source):
             return "untranslated"
-        if any(map(Script.is_wrong, self._scripts, (source, target))):
+        if (scripts := self._scripts) and (
+            scripts[0].is_wrong(source) or scripts[1].is_wrong(target)
+        ):
             return "wrong_script"
         return "kept"
+
+
+def _same_but_for_case(one: str, other: str) -> bool:
+    """Their starts mostly tell, and folding is slow."""
+    return one[:4].casefold()[:4] == other[:4].casefold()[:4] and one.casefold() == other.casefold()
 
 
 def relative_lengths(source: Lengths, target: Lengths) -> tuple[NDArray[np.float32], ...]:

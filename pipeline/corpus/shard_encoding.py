@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -36,39 +35,39 @@ class ShardEncoder:
     limit: int
 
     def __call__(self, shard: Shard) -> Encoded:
-        rows = shard.rows()
-        keys = loose_keys([row[0] for row in rows])
-        for number, row in shard.coded.items() if self.lessons else ():
-            rows[number] = row
-        sides = self._taught(rows, self.lessons, shard.first) if self.lessons else self._plain(rows)
+        sources, targets = texts = shard.sides()
+        keys = loose_keys(sources)
+        for row, coded in shard.coded.items() if self.lessons else ():
+            sources[row], targets[row] = coded
+        sides = (
+            self._taught(texts, self.lessons, shard.first) if self.lessons else self._plain(texts)
+        )
         sides = [*map(Ragged.after, sides, self.prefixes[shard.part])]
         fits, too_long = np.maximum(sides[0].lengths, sides[1].lengths) < self.limit, []
-        for source, target in compress(rows, ~fits):
-            entry = {"reason": "too_many_tokens", "source": source, "target": target}
+        for row in np.flatnonzero(~fits).tolist():
+            entry = {"reason": "too_many_tokens", "source": sources[row], "target": targets[row]}
             too_long.append(json.dumps(entry, ensure_ascii=False) + "\n")
         kept = [side.take(np.flatnonzero(fits)) for side in sides] if too_long else sides
         return Encoded(shard.part, Chunk(*zip(*kept, strict=True)), too_long, keys)
 
-    def _plain(self, rows: list[list[str]]) -> list[Ragged]:
-        sources = self.tokenizer.encode([row[0] for row in rows])
-        targets = self.tokenizer.encode([row[1] for row in rows], side="target")
-        return [Ragged.of([*map(as_text, side)]) for side in (sources, targets)]
+    def _plain(self, texts: list[list[str]]) -> list[Ragged]:
+        sides = self.tokenizer.encode(texts[0]), self.tokenizer.encode(texts[1], side="target")
+        return [Ragged.of([*map(as_text, side)]) for side in sides]
 
-    def _taught(self, rows: list[list[str]], lessons: Lessons, seed: int) -> list[Ragged]:
+    def _taught(self, texts: list[list[str]], lessons: Lessons, seed: int) -> list[Ragged]:
         """Chance follows from the shard's place, whichever worker has it."""
-        chance, teach = np.random.default_rng(seed), lessons.seeded(seed).teach
-        drawn = np.flatnonzero(chance.random(len(rows)) < UNMARKED_SHARE)
-        plain = drawn[[not STANDARD.find(rows[row][0]) for row in drawn.tolist()]]
-        marked = np.delete(np.arange(len(rows)), plain)
+        chance, rows = np.random.default_rng(seed), len(texts[0])
+        drawn = np.flatnonzero(chance.random(rows) < UNMARKED_SHARE)
+        plain = drawn[[not STANDARD.find(texts[0][row]) for row in drawn.tolist()]]
+        marked = np.delete(np.arange(rows), plain)
         firsts = chance.integers(99, size=len(marked)) * chance.integers(2, size=len(marked))
-        taught = [teach(*rows[row]) for row in marked.tolist()]
-        sides = self._words.pairs([p[0] for p in taught], [p[1] for p in taught], firsts)
+        sources, targets = ([*map(side.__getitem__, marked.tolist())] for side in texts)
+        lessons.seeded(seed).teach(sources, targets)
         return [
             Ragged.placed(
-                (marked, sides[side]),
-                (plain, self._words.plain([rows[row][side] for row in plain.tolist()])),
+                (marked, ids), (plain, self._words.plain([side[row] for row in plain.tolist()]))
             )
-            for side in (0, 1)
+            for side, ids in zip(texts, self._words.pairs(sources, targets, firsts), strict=True)
         ]
 
     @cached_property

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.corpus.diagnostics import SAMPLE_PAIRS, find_slip
-from pipeline.corpus.keys import Keys, exact_keys, loose_keys, pair_keys
+from pipeline.corpus.keys import Keys, exact_keys, line_keys, loose_keys
+from pipeline.corpus.prepared import sides_of
 from pipeline.corpus.request import Request
 from pipeline.corpus.rules import CODES, Lengths, PairRules, relative_lengths
 from pipeline.formats.records import Dated, Pair, Record, Skipped, Tagged
@@ -27,14 +28,14 @@ class Forbidden(NamedTuple):
 
 @dataclass
 class Spooled:
-    """A line has a pair, and then the same with inline codes if it has any."""
-
     text: int  # the number of its corpus
-    lines: list[str]
+    pairs: int
+    lines: bytes  # as in train.tsv
+    coded: dict[int, Pair]  # the rows that have inline codes, with them
     dates: list[int]  # only where updates need them
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return self.pairs
 
 
 class Measures(NamedTuple):
@@ -88,16 +89,23 @@ def _spool(
     number: int, records: Iterator[Record], survey: Survey, request: Request, workers: Workers
 ) -> Iterator[Spooled]:
     """At least one shard, if an empty one."""
-    is_last = False
-    while not is_last:
-        batch = list(islice(records, workers.shard_pairs))
-        is_last, pairs = len(batch) < workers.shard_pairs, [r for r in batch if isinstance(r, Pair)]
-        if len(pairs) < len(batch):
-            survey.skipped.update(r.reason for r in batch if isinstance(r, Skipped))
-        survey.sample += pairs[: SAMPLE_PAIRS - len(survey.sample)]
-        lines = ["\t".join(p + p.coded if isinstance(p, Tagged) else p) for p in pairs]
-        dates = [p.changed if isinstance(p, Dated) else 0 for p in pairs] if request.update else []
-        yield Spooled(number, lines, dates)
+    size = read = workers.shard_pairs
+    while read == size:
+        lines, coded, dates, skipped = list[str](), {}, [], survey.skipped.total()
+        for record in islice(records, size):
+            if isinstance(record, Skipped):
+                survey.skipped[record.reason] += 1
+                continue
+            if isinstance(record, Tagged):
+                coded[len(lines)] = record.coded
+            if request.update:
+                dates.append(record.changed if isinstance(record, Dated) else 0)
+            lines.append("\t".join(record))
+        read = len(lines) + survey.skipped.total() - skipped
+        wanted = lines[: SAMPLE_PAIRS - len(survey.sample)]
+        survey.sample += [Pair(*line.split("\t")) for line in wanted]
+        content = b"\n".join([*map(str.encode, lines), b""])
+        yield Spooled(number, len(lines), content, coded, dates)
 
 
 @dataclass
@@ -106,8 +114,7 @@ class _Measuring:
     forbidden: Forbidden
 
     def __call__(self, shard: Spooled) -> tuple[int, Measures]:
-        rows, forbidden = [line.split("\t", 2) for line in shard.lines], self.forbidden
-        sources, targets = ([row[side] for row in rows] for side in (0, 1))
+        (sources, targets), forbidden = sides_of(shard.lines), self.forbidden
         reasons = map(self.rules.verdict, sources, targets)
         verdicts = np.fromiter(map(CODES.__getitem__, reasons), np.uint8)
         source_keys, wanted = loose_keys(sources), forbidden.across or len(forbidden.targets)
@@ -118,7 +125,7 @@ class _Measuring:
         return shard.text, Measures(
             verdicts,
             source_keys,
-            pair_keys(rows),
+            line_keys(shard.lines),
             np.fromiter(map(len, sources), np.uint32),
             np.fromiter(map(len, targets), np.uint32),
             target_keys if forbidden.across else target_keys[:0].copy(),

@@ -80,8 +80,8 @@ class Filtering(ExitStack):
         read = sum(corpus.pairs for corpus in forwards)
         return {"read": read, "kept": self._kept, "dropped": read - self._kept}
 
-    def _sort(self, shard: Shard, scores: Array, summary: Summary) -> list[list[str]]:
-        rows, kept, stays = shard.rows(), list[list[str]](), scores >= self._min_score
+    def _sort(self, shard: Shard, scores: Array, summary: Summary) -> list[Sequence[str]]:
+        rows, kept, stays = shard.rows(), list[Sequence[str]](), scores >= self._min_score
         summary.add(rows, scores, stays)
         for number in np.flatnonzero(stays).tolist():
             kept.append(rows[number])

@@ -23,7 +23,7 @@ class Summary:
         self.kept, self.dropped = list[Example](), list[Example]()  # the nearest to the cut
         self.typical = list[Example]()  # of the dropped
 
-    def add(self, rows: list[list[str]], scores: NDArray[Any], stays: NDArray[Any]) -> None:
+    def add(self, rows: Sequence[Sequence[str]], scores: NDArray[Any], stays: NDArray[Any]) -> None:
         def examples(numbers: NDArray[Any]) -> list[Example]:
             return [
                 (float(scores[n]), rows[n][0][:SHOWN_CHARACTERS], rows[n][1][:SHOWN_CHARACTERS])

@@ -33,6 +33,7 @@ def read_corpus(corpus: Corpus) -> Iterator[Record]:
     reader = paired if len(corpus.files) == 2 else READERS[format_suffix(corpus.path)]
     for record in reader(corpus):
         if type(record) is Pair:  # a dated one is flat already
-            flat = flatten(record[0]), flatten(record[1])
-            record = record if flat == record else Pair(*flat)
+            source, target = flatten(record[0]), flatten(record[1])
+            if source is not record[0] or target is not record[1]:
+                record = Pair(source, target)
         yield record

@@ -22,6 +22,11 @@ _QUIET = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.limit": "1h",
 }
+# Dask has glibc give all freed memory back at once, which costs a fifth of a shard's time.
+_KEEPING_MEMORY = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 1 << 28,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 1 << 25,
+}
 
 
 class Cluster:
@@ -65,7 +70,7 @@ def start_here(processes: int, gpus: Sequence[str]) -> Iterator[Cluster]:
     scheduler, environment = {"cls": Scheduler, "options": shared | {"port": 0}}, {**os.environ}
     try:
         with (
-            dask.config.set(_QUIET),
+            dask.config.set(_QUIET | _KEEPING_MEMORY),
             SpecCluster(
                 workers, scheduler, security=shared["security"], silence_logs=logging.CRITICAL
             ) as cluster,

@@ -25,11 +25,14 @@ class Ragged(NamedTuple):
         return cls(ids, np.fromiter(map(len, texts), np.int64, len(texts)))
 
     @classmethod
+    def joined(cls, parts: Sequence["Ragged"]) -> "Ragged":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @classmethod
     def placed(cls, *parts: tuple[Numbers, "Ragged"]) -> "Ragged":
         """Each part comes with the rows that its runs go to."""
         rows, runs = zip(*parts, strict=True)
-        together = cls(*map(np.concatenate, zip(*runs, strict=True)))
-        return together.take(np.concatenate(rows).argsort())
+        return cls.joined(runs).take(np.concatenate(rows).argsort())
 
     @property
     def starts(self) -> Numbers:

@@ -41,7 +41,8 @@ def test_a_request_reads_what_a_training_pair_shows(tokenizer, source, target):
 
 def test_made_up_tags_hold_words_that_translate_each_other(tokenizer):
     lessons = Lessons(PAIRS, tokenizer, "en", "de")
-    taught = [lessons.teach(*pair) for pair in PAIRS * 4]
+    lessons.teach(*(sides := [*map(list, zip(*PAIRS * 4, strict=True))]))
+    taught = [*zip(*sides, strict=True)]
     held = [target for source, target in taught if ">teacher</" in source]
     assert len(held) >= 3 and all(">Lehrer</" in target for target in held)
     assert 0.2 < sum(a != b for a, b in zip(taught, PAIRS * 4, strict=True)) / len(taught) < 0.35

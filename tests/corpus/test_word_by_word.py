@@ -12,6 +12,7 @@ from pipeline.formats.corpora import read_corpus
 from pipeline.formats.records import Corpus, Pair
 from pipeline.text.placeholders import STANDARD, may_have_codes
 from pipeline.vocabulary.tokenizer import Tokenizer
+from pipeline.vocabulary.word_table import WordTable
 
 WORDS = "the dog Hund Xylophon (Xylophon) Qux-Xylophon 3.5 3,5 12 12. 1-2-3 a1 , ▁ <b> </b> %s é 漢"
 
@@ -37,6 +38,17 @@ def test_it_gives_what_inline_does():
     assert_same_as_inline(tokenizer, zip(sides, ["the dog", "Qux"] * 1500, strict=True))
     for alone in [("", ""), ("the dog", "Hund"), ("12", "12")]:
         assert_same_as_inline(tokenizer, [alone])
+
+
+def test_a_word_table_asks_once_for_a_word_until_it_is_full(monkeypatch):
+    monkeypatch.setattr("pipeline.vocabulary.word_table.REMEMBERED_WORDS", 3)
+    asked = []
+    table = WordTable(lambda words: asked.append(words) or words)
+    for lines in (["a b", "b"], ["c a", "", "dd b"], [], ["b a"]):
+        assert listed(table.of_lines(lines))[: len(lines)] == [
+            [*map(ord, line.replace(" ", ""))] for line in lines
+        ]
+    assert asked == [["a", "b"], ["c", "", "dd"], [], ["b", "a"]]
 
 
 def test_it_does_on_a_real_memory(real_data):
