@@ -1,6 +1,6 @@
 """Text in capitals. The model gets each word as it mostly saw it, and is taught on that too."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import regex
 
@@ -59,5 +59,6 @@ def upper(text: str, language: str) -> str:
     return (text.replace("i", "İ") if _is_turkic(language) else text).upper()
 
 
+@cache
 def _is_turkic(language: str) -> bool:
     return languages.require(language).language in ("tr", "az")

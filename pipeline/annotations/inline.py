@@ -167,8 +167,8 @@ class Inline:
         return [*ids[not self._spaced and self._tokenizer.pieces[ids[0]] == SPACE_MARK :]]
 
     def _find_if_rare(self, word: str) -> bool:
-        pieces = len(self._tokenizer.encode([word])[0])
-        return len(word) > 2 and pieces >= (RARE_PIECES if word.islower() else 2)
+        least = RARE_PIECES if word.islower() else 2
+        return len(word) > 2 and len(self._tokenizer.encode([word])[0]) >= least
 
 
 def _from(markers: Sequence[Any], first: int) -> list[Any]:

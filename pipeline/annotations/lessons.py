@@ -21,9 +21,9 @@ SHARES |= {"capitals": 0.1, "slips": 0.02}
 ENOUGH_PAIRS, LEAST_SCALE = 500_000, 0.1
 MIN_STRENGTH = 0.02
 MAX_WORDS = 80
-# In a script without spaces, each character counts as a word.
+# In a script without spaces, each character counts as a word. a-z is only for speed.
 _WORD = regex.compile(
-    r"(?V1)[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]+"
+    r"(?V1)[a-z[\w--\p{Han}\p{Hiragana}\p{Katakana}]]+|[\p{Han}\p{Hiragana}\p{Katakana}]"
 )
 _VOWELS = "aeiouyаеиоуяαεηιου"
 
@@ -92,14 +92,16 @@ class Lessons:
         reserved, changed = STANDARD.find(source), {}
 
         def calm(word: regex.Match[str]) -> str:
-            if any(start <= word.start() < end for start, end in reserved):
+            if reserved and any(start <= word.start() < end for start, end in reserved):
                 return str(word[0])
             changed[word[0]] = self._capitals.usual(word)
             return changed[word[0]]
 
         source = WORD.sub(calm, source)
         copied = {word: new for word, new in changed.items() if not word[1:].islower()}
-        return source, WORD.sub(lambda word: copied.get(word[0], word[0]), target)
+        if any(word != new for word, new in copied.items()):
+            target = WORD.sub(lambda word: copied.get(word[0], word[0]), target)
+        return source, target
 
     def _filler(self, lesson: str, number: int) -> str:
         chance = self._chance
@@ -129,10 +131,8 @@ class Lessons:
     def _choose_spans(self, source: str, target: str, longest: int) -> list[_Span]:
         """A few that do not overlap, each translated by one stretch of the target and no other."""
         sources, targets = ([*_WORD.finditer(side)] for side in (source, target))
-        places = Counter(word[0].lower() for word in targets)
-        where = {
-            word[0].lower(): n for n, word in enumerate(targets) if places[word[0].lower()] == 1
-        }
+        places = Counter(said := [word[0].lower() for word in targets])
+        where = {word: n for n, word in enumerate(said) if places[word] == 1}
         links = {}
         for n, word in enumerate(sources):
             if found := [where[t] for t in self._lexicon.get(word[0].lower(), ()) if t in where]:

@@ -7,6 +7,7 @@ from hashlib import blake2b
 import numpy as np
 import regex
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 Keys = NDArray[np.uint64]
 
@@ -16,7 +17,7 @@ _ASCII_NOT_WORDS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
 def exact_keys(texts: Iterable[str]) -> Keys:
-    return _digests(map(str.encode, texts))
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64)
 
 
 def pair_keys(rows: Iterable[Sequence[str]]) -> Keys:
@@ -25,12 +26,19 @@ def pair_keys(rows: Iterable[Sequence[str]]) -> Keys:
 
 def line_keys(lines: bytes) -> Keys:
     """The `pair_keys` of a TSV's lines."""
-    return _digests(lines.split(b"\n")[:-1])
+    return np.fromiter(map(xxh3_64_intdigest, lines.split(b"\n")[:-1]), np.uint64)
 
 
 def loose_keys(texts: Iterable[str]) -> Keys:
-    """The same for texts that differ only in case, spacing and punctuation."""
-    return _digests(map(_bare, texts))
+    """The same for texts that differ only in case, spacing and punctuation.
+
+    Models store these and held-out sets are drawn by them, so their values must never change.
+    """
+    digests, fresh = [], blake2b(digest_size=8).copy  # quicker than making one
+    for content in map(_bare, texts):
+        (digest := fresh()).update(content)
+        digests.append(digest.digest())
+    return np.frombuffer(b"".join(digests), ">u8").astype(np.uint64)
 
 
 def _bare(text: str) -> bytes:
@@ -42,11 +50,3 @@ def _bare(text: str) -> bytes:
         if not (rest := words.decode()).isalnum():  # the pattern is slow, and seldom needed
             words = _NOT_WORDS.sub("", rest).encode()
     return words or text.encode()
-
-
-def _digests(contents: Iterable[bytes]) -> Keys:
-    digests, fresh = [], blake2b(digest_size=8).copy  # quicker than making one
-    for content in contents:
-        (digest := fresh()).update(content)
-        digests.append(digest.digest())
-    return np.frombuffer(b"".join(digests), ">u8").astype(np.uint64)

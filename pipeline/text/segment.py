@@ -6,7 +6,7 @@ cutting and searching work on plain strings, and only the format knows what a co
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -60,7 +60,7 @@ class Segment:
         return self.codes[number_of(character)]
 
     def with_text(self, text: str) -> "Segment":
-        return replace(self, text=text)
+        return Segment(text, self.codes, self.context, self.count, self.provenance)
 
     def pieces(self, write_text: Callable[[str], Any] = str) -> Iterator[Any]:
         """What the format gave for each code, and between them the text as it is to be written."""

@@ -24,11 +24,11 @@ class WordTable:
         """For each line, the ids of its words end to end."""
         if len(self._words) > REMEMBERED_WORDS:
             self._forget()
-        words = pyarrow.compute.split_pattern(pyarrow.array(lines, pyarrow.large_string()), " ")
-        numbered = words.flatten().dictionary_encode()
+        words, firsts = _split(lines)
+        numbered = words.dictionary_encode()
         rows = self._rows_of(numbered.dictionary)
         ids, lengths = self._runs.take(rows).take(numbered.indices.to_numpy())
-        return Ragged(ids, np.add.reduceat(lengths, words.offsets.to_numpy()[:-1]))
+        return Ragged(ids, np.add.reduceat(lengths, firsts))
 
     def _rows_of(self, distinct: pyarrow.Array) -> Numbers:
         places = pyarrow.compute.index_in(self._words, distinct).fill_null(-1).to_numpy()
@@ -36,6 +36,18 @@ class WordTable:
         rows[places[places >= 0]] = np.flatnonzero(places >= 0)
         new = distinct.filter(is_new := rows < 0)
         rows[is_new] = len(self._words) + np.arange(len(new))
-        self._runs = Ragged.joined([self._runs, Ragged.of(self._find(new.to_pylist()))])
+        found = Ragged.of(self._find([word[:-1] for word in new.to_pylist()]))
+        self._runs = Ragged.joined([self._runs, found])
         self._words = pyarrow.concat_arrays([self._words, new])
         return rows
+
+
+def _split(lines: Sequence[str]) -> tuple[pyarrow.Array, Numbers]:
+    """The words, and each line's first. Each keeps the space after it, so none is copied."""
+    encoded = [*map(str.encode, lines), b""]
+    content = b" ".join(encoded)
+    starts = np.append(0, np.flatnonzero(np.frombuffer(content, np.uint8) == ord(" ")) + 1)
+    buffers = map(pyarrow.py_buffer, (starts, content))
+    sizes = np.fromiter(map(len, encoded), np.int64, len(lines)) + 1
+    firsts = np.searchsorted(starts, sizes.cumsum() - sizes)
+    return pyarrow.LargeStringArray.from_buffers(len(starts) - 1, *buffers), firsts
