@@ -18,7 +18,7 @@ class Capitals:
         self._tokenizer, self._source = tokenizer, source
         words = (piece[1:] for piece in reversed(tokenizer.pieces) if piece.startswith(SPACE_MARK))
         self._spellings = {word.lower(): word for word in words}
-        self._spell = lru_cache(50_000)(self._find_spelling)
+        self._spell = lru_cache(200_000)(self._find_spelling)
 
     def __reduce__(self) -> tuple[type["Capitals"], tuple[Tokenizer, str]]:
         """For a worker, without the cache."""

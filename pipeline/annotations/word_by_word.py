@@ -98,7 +98,12 @@ class WordByWord:
         return [source, Ragged(target.ids[~is_item], target.lengths - items)], settled, odd
 
     def _encode_words(self, words: list[str]) -> list[str]:
-        return [*map(as_text, self._tokenizer.encode(words))]
+        """Together, which is several times quicker."""
+        if len(self._ids) + len(words) >= REMEMBERED_WORDS:
+            self._ids.clear()
+        new = [word for word in words if word not in self._ids]
+        self._ids.update(zip(new, map(as_text, self._tokenizer.encode(new)), strict=True))
+        return [*map(self._ids.__getitem__, words)]
 
     def _annotated(self, annotate: Callable[[str, str], str], words: list[str]) -> list[str]:
         return [

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import chain, compress
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,14 +37,16 @@ class CorpusWriter:
                 self._write(split, row, row.coded if isinstance(row, Tagged) else ())
 
     def sort(self, corpus: str, first: int, fates: Fates, shard: Spooled) -> None:
-        lines, trains = shard.lines.split(b"\n"), fates == TRAIN
-        self._file("train.tsv").write(b"\n".join([*compress(lines, trains.tolist()), b""]))
+        lines, trains = memoryview(shard.lines), fates == TRAIN
+        starts = np.append(0, np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n")) + 1)
+        runs = starts[np.flatnonzero(np.diff(trains, prepend=False, append=False))].reshape(-1, 2)
+        self._file("train.tsv").writelines(lines[start:end] for start, end in runs.tolist())
         numbers = self.written["train"] + trains.cumsum()
         for row in (row for row in shard.coded if trains[row]):
             self._print(codes_file("train"), str(numbers[row]), *shard.coded[row])
         self.written["train"] += int(trains.sum())
         for row in np.flatnonzero(~trains).tolist():
-            pair = lines[row].decode().split("\t")
+            pair = shard.lines[starts[row] : starts[row + 1] - 1].decode().split("\t")
             if (fate := FATES[fates[row]]) in CURES:
                 self._drop({"reason": fate, "corpus": corpus, "pair": first + row + 1}, *pair)
             elif fate not in self._request.fixed:
