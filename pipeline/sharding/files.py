@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import threading
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -32,12 +33,14 @@ def load(path: Path) -> Any:
 
 
 _load_task = lru_cache(1)(load)  # with whatever model it has opened
+_working = threading.Lock()  # a task remembers things, so a worker's threads take turns
 
 
 def work(version: str, task: str, shard: str, result: str) -> None:
     if version != code_version():
         raise UserError("A worker that joined the cluster has another version of nmtflow.")
-    save(Path(result), _load_task(Path(task))(load(Path(shard))))
+    with _working:
+        save(Path(result), _load_task(Path(task))(load(Path(shard))))
 
 
 def forget() -> None:

@@ -4,7 +4,10 @@ import os
 import shutil
 import signal
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -22,7 +25,7 @@ from pipeline.corpus.vocabularies import learn_vocabulary
 from pipeline.export.bulk import BulkTranslation
 from pipeline.filtering.filtering import Filtering
 from pipeline.formats.records import Pair, Tagged
-from pipeline.sharding import cluster
+from pipeline.sharding import cluster, files
 from pipeline.sharding.workers import Workers
 from pipeline.text.directions import Direction
 from tests.support.corpora import write
@@ -68,8 +71,8 @@ def run_every_stage(folder, workers):
         Encoding(dataset, learn_vocabulary(kept, 500), 256, workers).write(kept)
         model = BulkTranslation(EXPORT, folder, folder / "generated", workers, "cpu", 1)
         assert len([*model.pairs(Direction("en", "de"), [p[0] for p in PAIRS[:50]], "x")]) == 50
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder): path.read_bytes() for path in files}
+    written = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder): path.read_bytes() for path in written}
 
 
 def test_one_process_two_workers_and_a_cluster_write_the_same_bytes(tmp_path, monkeypatch):
@@ -95,6 +98,24 @@ def test_each_gpu_gets_a_worker_that_only_this_run_can_reach():
         ports = (c for process in family for c in process.net_connections() if c.status == "LISTEN")
         assert {connection.laddr.ip for connection in ports} == {"127.0.0.1"}
     assert os.environ.get("CUDA_VISIBLE_DEVICES") not in ("3", "5")
+
+
+def test_a_workers_threads_never_share_its_task(tmp_path, monkeypatch):
+    inside, most = [], []
+
+    def task(shard):
+        inside.append(shard)
+        time.sleep(0.05)
+        most.append(len(inside))
+        inside.remove(shard)
+
+    monkeypatch.setattr(files, "_load_task", lambda _: task)
+    for number in range(3):
+        files.save(tmp_path / str(number), number)
+    shards, results = ([f"{tmp_path}/{n}{end}" for n in range(3)] for end in ("", ".result"))
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(partial(files.work, files.code_version(), "task"), shards, results))
+    assert most == [1, 1, 1]
 
 
 def test_a_small_corpus_saves_nothing():
