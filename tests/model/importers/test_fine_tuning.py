@@ -101,7 +101,7 @@ def test_a_hugging_face_name_is_found_in_the_hubs_cache(marian, tmp_path):
 
 def test_nllb_learns_a_new_language_with_a_smaller_vocabulary(published, tmp_path):
     rows = ["en\tde\thch", *("\t".join(row).replace("oo", "ɨ") for row in three_languages(900))]
-    settings = ["train.learning_rate=0.008", "train.max_steps=250", "train.validate_every=250"]
+    settings = ["train.learning_rate=0.008", "train.max_steps=450", "train.validate_every=450"]
     settings += ["data.valid_pairs=15", "data.test_pairs=15", "runtime.precision=fp32"]
     settings += ["export.max_bleu_drop=9", "export.onnx=true", "glossary.hints=true"]
     settings += ["evaluate.baseline=data/m2m"]
