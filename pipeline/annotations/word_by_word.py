@@ -115,7 +115,7 @@ class WordByWord:
         """Its ids as a source, with a note where each slot's marker goes."""
         fillings = {
             slot[:2]: (chr(_NUMBER_NOTE) if slot.required else _note(slot.text))
-            + (ids if slot.text == word else self._ids[slot.text])
+            + self._ids[slot.text]
             + self._end
             for slot in self._inline.find_slots(word)
         }

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.storage import read_manifest, write_manifest
+from pipeline.vocabulary.ragged import places_of
 
 FORMAT_VERSION = 2
 SIDES = ("source", "target")
@@ -48,9 +49,7 @@ class Dataset:
     def read(self, side: str, rows: Ids) -> tuple[Ids, Ids]:
         """The sentences in `rows` end to end, and their lengths."""
         starts, lengths = self.offsets(side, rows), self.lengths(side, rows)
-        places = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(
-            lengths.sum()
-        )
+        places = places_of(starts, lengths)
         return self._map(f"{side}.ids", self._id_type)[places].astype(np.int64), lengths
 
     def _map(self, name: str, dtype: str) -> Ids:

@@ -14,6 +14,13 @@ def as_text(ids: Sequence[int]) -> str:
     return "".join(map(chr, ids))
 
 
+def places_of(starts: Numbers, lengths: Numbers) -> Numbers:
+    """Of every id in these runs, one run after another."""
+    places = np.repeat(starts - lengths.cumsum() + lengths, lengths)
+    places += np.arange(len(places))
+    return places
+
+
 class Ragged(NamedTuple):
     ids: Numbers
     lengths: Numbers
@@ -45,9 +52,7 @@ class Ragged(NamedTuple):
 
     def take(self, rows: Numbers) -> "Ragged":
         lengths = self.lengths[rows]
-        places = np.repeat(self.starts[rows] - lengths.cumsum() + lengths, lengths)
-        places += np.arange(len(places))
-        return Ragged(self.ids[places], lengths)
+        return Ragged(self.ids[places_of(self.starts[rows], lengths)], lengths)
 
     def after(self, prefix: Sequence[int]) -> "Ragged":
         places, added = self.starts.repeat(len(prefix)), [*prefix] * len(self.lengths)
