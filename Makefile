@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test gpu-check
+.PHONY: run test gpu-kit gpu-check
 
 run: .venv/installed
 	$(BIN)/nmtflow run
@@ -14,11 +14,13 @@ test: .venv/installed
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 3 --dist worksteal
 
+# On an ordinary machine: packs what a GPU machine lacks. DATA holds Multi30k's files.
+gpu-kit: .venv/installed
+	$(BIN)/python -m benchmarks.gpu_check.kit --data-dir $(DATA)
+
 # Installs nothing: it runs on whatever torch the GPU machine has.
 gpu-check:
-	$(PYTHON) -c "from pipeline.device.selection import select_device; select_device('cuda')"
-	$(PYTHON) -m pytest -m gpu
-	$(PYTHON) -m benchmarks.gpu
+	$(PYTHON) -m benchmarks.gpu_check $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or later is needed: make PYTHON=python3.11')"

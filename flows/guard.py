@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from flows.environment import python_module
@@ -20,10 +20,17 @@ from flows.environment import python_module
 GRACE_SECONDS = 120
 
 
+def guarded(
+    command: Sequence[str], **options: Any
+) -> AbstractContextManager["subprocess.Popen[str]"]:
+    return group_leader(python_module("flows.guard", *command), **options)
+
+
 @contextmanager
-def guarded(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[str]"]:
+def group_leader(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[str]"]:
+    """The command must stop its process group when its stdin closes."""
     guard = subprocess.Popen(
-        python_module("flows.guard", *command),
+        command,
         stdin=subprocess.PIPE,
         start_new_session=True,
         text=True,
@@ -37,11 +44,19 @@ def guarded(command: Sequence[str], **options: Any) -> Iterator["subprocess.Pope
             guard.communicate()
 
 
-def _stop_group_when_stdin_closes() -> None:
-    os.read(0, 1)
+def interrupt_group() -> None:
     os.killpg(0, signal.SIGINT)
+
+
+def kill_group_later() -> None:
     time.sleep(GRACE_SECONDS)
     os.killpg(0, signal.SIGKILL)
+
+
+def _stop_group_when_stdin_closes() -> None:
+    os.read(0, 1)
+    interrupt_group()
+    kill_group_later()
 
 
 if __name__ == "__main__":

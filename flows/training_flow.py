@@ -10,7 +10,7 @@ from prefect.artifacts import create_link_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
 from flows import FlowError
-from flows.dvc import reproduce, stages_up_to
+from flows.dvc import Dvc, open_dvc
 from flows.environment import child_environment, python_module
 from flows.exchange import check_out, pull_data, push_results
 from flows.git import Git
@@ -54,9 +54,11 @@ def run_pipeline(
             apply_settings(folder, assignments)
         machine = {"device": device, "node_rank": node_rank, "master_address": master_address}
         leave_request(folder, profile=profile, **machine)
-        for name in (stages := stages_up_to(folder, stage)):
-            # Called directly: a submitted task would take half a minute to cancel.
-            run_stage.with_options(name=name.removesuffix(".dvc"))(folder, name, on_terminal)
+        with open_dvc(folder, on_terminal) as dvc:
+            stages = dvc.stages_up_to(stage)
+            for name in stages:
+                # Called directly: a submitted task would take half a minute to cancel.
+                run_stage.with_options(name=name.removesuffix(".dvc"))(dvc, name)
         if scores := _score_table(folder, stages):
             create_table_artifact(scores, key="scores", description="Test scores")
         if "train" in stages:
@@ -77,8 +79,8 @@ def apply_settings(project: Path, assignments: list[str]) -> None:
 
 
 @task(cache_policy=NO_CACHE)  # DVC decides what is out of date
-def run_stage(project: Path, name: str, on_terminal: bool) -> None:
-    reproduce(project, name, lambda line: get_run_logger().info("%s", line), on_terminal)
+def run_stage(dvc: Dvc, name: str) -> None:
+    dvc.reproduce(name, lambda line: get_run_logger().info("%s", line))
 
 
 def _score_table(project: Path, stages: list[str]) -> list[dict[str, Any]]:

@@ -13,7 +13,7 @@ from benchmarks.peers.toolkit import BEAM
 from pipeline import Translator
 from pipeline.evaluation.scores import corpus_bleu
 from pipeline.export.ctranslate2_format import write_ctranslate2
-from pipeline.export.shortlist import choose_shortlist
+from pipeline.export.shortlist import MAX_BLEU_DROP, choose_shortlist
 from pipeline.model.config import ModelInfo
 from pipeline.model.files import load_model
 from pipeline.vocabulary.tokenizer import TOKENIZER_FILE
@@ -29,11 +29,14 @@ def compare_exports(corpus: Multi30k, model: Path) -> dict[str, Any]:
     for folder, quantization in ((plain, "float32"), (ours, "int8")):
         write_ctranslate2(folder, load_model(model), tokenizer, ModelInfo.load(model), quantization)
 
-    def valid_bleus() -> list[float]:
+    def valid_bleu() -> float:
         lines = Translator(ours, device="cpu", beam=BEAM).translate(corpus.text["valid", "en"])
-        return [corpus_bleu(lines, [corpus.text["valid", "de"]], "de").score]
+        return corpus_bleu(lines, [corpus.text["valid", "de"]], "de").score
 
-    choose_shortlist(ours, corpus.dataset, tokenizer, ModelInfo.load(model), valid_bleus)
+    least = valid_bleu() - MAX_BLEU_DROP
+    choose_shortlist(
+        ours, corpus.dataset, tokenizer, ModelInfo.load(model), lambda: valid_bleu() >= least
+    )
     pieces = sentencepiece.SentencePieceProcessor(model_file=str(plain / TOKENIZER_FILE))
     engine = ctranslate2.Translator(str(plain), compute_type="int8", intra_threads=1)
 

@@ -90,9 +90,10 @@ def doctor(as_json: AsJson = False) -> None:
     import torch
 
     from pipeline.device.doctor import examine
+    from pipeline.model.config import SHAPES, usual_batch_tokens
     from pipeline.training.fast_step import why_unavailable
 
-    found = examine()
+    found = examine({size: usual_batch_tokens(shape.width) for size, shape in SHAPES.items()})
     for device in found["devices"]:
         reason = why_unavailable(torch.device(device["device"]), device["precisions"][0])
         device |= {"step": "plain" if reason else "fast", "step_reason": reason}
@@ -106,7 +107,7 @@ def doctor(as_json: AsJson = False) -> None:
         print(heading.format(" (chosen)" * (device["device"] == found["selected"]), **device))
         print(f"  precisions: {', '.join(device['precisions'])}")
         print(f"  matrix products: {device['gflops']:,} GFLOP/s in {device['precisions'][0]}")
-        when = "in runs that repay compiling, once it has agreed with the plain one"
+        when = "in all but the shortest runs, once it has agreed with the plain one"
         why = f"because {device['step_reason']}" if device["step_reason"] else when
         print(f"  training step: {device['step']}, {why}")
     for kind, reason in found["missing"].items():

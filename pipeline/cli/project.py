@@ -40,6 +40,9 @@ def init(
         str | None,
         Option("--from", metavar="MODEL", help="Fine-tune this folder, address or hub model."),
     ] = None,
+    effort: Annotated[
+        str | None, Option(help="quick, good or best. Default: good with a GPU, else quick.")
+    ] = None,
     assignments: Assignments = None,
 ) -> None:
     """Make a project folder, from a recipe or from your own files."""
@@ -47,6 +50,8 @@ def init(
     from pipeline.project.settings import parse_assignments
 
     settings = parse_assignments(["data.both_ways=true"] * both_ways + (assignments or []))
+    if effort:
+        settings = {"train.effort": effort} | settings
     if not (source or target or train or valid or test or parent):
         if data_dir and recipe in (None, "sample"):
             raise UserError("--data-dir goes with a recipe that has files: add --recipe multi30k.")
@@ -77,7 +82,7 @@ def run(
     ] = None,
 ) -> None:
     """Run the stages that are out of date, as a Prefect flow."""
-    from flows.dvc import stages_up_to
+    from flows.dvc import open_dvc
     from pipeline.execution.request import Request
     from pipeline.project.preflight import check_and_apply
 
@@ -88,7 +93,8 @@ def run(
     flags |= {"node_rank": node_rank, "master_address": master_address}
     with project_run(alone=not remote) as project:
         if stage:
-            stages_up_to(project, stage)
+            with open_dvc(project) as dvc:
+                dvc.stages_up_to(stage)
         if remote:
             scores = _run_remotely(project, assignments or [], revision, worker, flags)
         else:
@@ -125,7 +131,7 @@ def update(
     ] = False,
 ) -> None:
     """Add text, continue from the current model, and say whether that made it better."""
-    from flows.dvc import reproduce, stages_up_to
+    from flows.dvc import open_dvc
     from pipeline.evaluation.update_summary import summarize_update
     from pipeline.project.preflight import check_and_apply
     from pipeline.project.settings import load_params
@@ -142,8 +148,9 @@ def update(
                     "An update continues from a model. To start from nothing, add the files with "
                     "--no-run, then `nmtflow run --set fine_tune.parent=null`."
                 )
-            for name in stages_up_to(project, "prepare"):
-                reproduce(project, name, say)
+            with open_dvc(project) as dvc:
+                for name in dvc.stages_up_to("prepare"):
+                    dvc.reproduce(name, say)
         if only_add:
             return say("Added. Next: commit, `dvc push`, `git push` and `nmtflow run --remote`.")
         with local_flows(project) as run_pipeline:

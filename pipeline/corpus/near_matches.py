@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from math import ceil
+from pathlib import Path
 
 from pipeline.annotations.matches import Match
 from pipeline.corpus.prepared import TrainingCorpus
-from pipeline.memory.index import Index
+from pipeline.corpus.training_index import index_of, units_of
 from pipeline.memory.units import Unit
 from pipeline.text.directions import Direction
 from pipeline.text.placeholders import STANDARD
@@ -14,35 +14,38 @@ from pipeline.text.segment import Segment
 
 log = logging.getLogger(__name__)
 
-# With fewer pairs a model does not learn it. Beyond the most, more would teach nothing new.
-MIN_PAIRS, MAX_PAIRS = 10_000, 200_000
+# With fewer pairs a model does not learn it.
+MIN_PAIRS = 10_000
 # Beyond this, those lessons would be lost among the other pairs.
 HUGE_PAIRS = 1_000_000
 # It is worth teaching if this share of the pairs has a match that close.
 ENOUGH_SHARE, CLOSE = 0.15, 0.7
 SAMPLE = 1000
+# A query of its rarest terms is quicker than a request's, and seldom finds a worse match.
+LESSON_POSTINGS = 3000
 
 
 class NearMatches:
     """Held-out text is not in the training text, so it is never found."""
 
-    def __init__(self, corpus: TrainingCorpus) -> None:
-        self._corpus, self._index = corpus, index_of(corpus)
+    def __init__(self, corpus: TrainingCorpus, indexes: Path | None = None) -> None:
+        self._corpus, self._index = corpus, index_of(corpus, indexes)
 
     def close_share(self) -> float:
-        found = [self._nearest(unit) for unit in _units(self._corpus, SAMPLE)]
+        found = [self._nearest(unit) for unit in units_of(self._corpus, SAMPLE)]
         return sum(bool(match and match.similarity >= CLOSE) for match in found) / len(found)
 
     def lessons(self) -> Iterator[tuple[str, str, Match]]:
         """A sentence at a time where a pair can be cut, as in a request."""
-        for whole in _units(self._corpus, MAX_PAIRS):
+        for whole in units_of(self._corpus):
             for unit in [*whole.sentences()] or [whole]:
                 if match := self._nearest(unit):
                     yield unit.texts[-2], unit.texts[-1], match
 
     def _nearest(self, unit: Unit) -> Match | None:
         """Never one with the same words, so never the pair itself."""
-        others = (near for near in self._index.near(unit.words) if near.similarity < 1)
+        nearest = self._index.near(unit.words, LESSON_POSTINGS)
+        others = (near for near in nearest if near.similarity < 1)
         if not (best := next((n for n in others if not _holds(n.unit, unit)), None)):
             return None
         texts = best.unit.texts[-2:] if len(unit.texts) > 2 else best.unit.texts[:2]
@@ -50,21 +53,13 @@ class NearMatches:
         return Match(source, target, best.similarity)
 
 
-def index_of(corpus: TrainingCorpus) -> Index:
-    """Of the training text, or an even sample of a large one."""
-    (index := Index()).replace_file(0, _units(corpus, MAX_PAIRS))
-    return index
-
-
-def _units(corpus: TrainingCorpus, most: int) -> Iterator[Unit]:
-    step = ceil(corpus.pairs / most)
-    for plain, coded in zip(corpus.rows(step=step), corpus.rows(True, step), strict=True):
-        yield Unit((*plain, *coded * (coded != plain)))
-
-
-def worth_teaching(corpora: Sequence[TrainingCorpus]) -> dict[Direction, NearMatches]:
+def worth_teaching(
+    corpora: Sequence[TrainingCorpus], indexes: Path | None = None
+) -> dict[Direction, NearMatches]:
     """For every direction if for any, since the manifest says so of the whole model."""
-    near = {c.direction: NearMatches(c) for c in corpora if MIN_PAIRS <= c.pairs <= HUGE_PAIRS}
+    near = {
+        c.direction: NearMatches(c, indexes) for c in corpora if MIN_PAIRS <= c.pairs <= HUGE_PAIRS
+    }
     if not near:
         return {}
     share = max(one.close_share() for one in near.values())
@@ -72,7 +67,7 @@ def worth_teaching(corpora: Sequence[TrainingCorpus]) -> dict[Direction, NearMat
     log.info(f"{share:.0%} of the pairs have a close match, {outcome} repair a memory's matches.")
     if share < ENOUGH_SHARE:
         return {}
-    return {c.direction: near.get(c.direction) or NearMatches(c) for c in corpora}
+    return {c.direction: near.get(c.direction) or NearMatches(c, indexes) for c in corpora}
 
 
 def _holds(one: Unit, other: Unit) -> bool:

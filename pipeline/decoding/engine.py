@@ -24,7 +24,7 @@ def never_written(config: ModelConfig, unknown_id: int) -> list[int]:
 
 class Engine(ABC):
     def __init__(self, config: ModelConfig, batch_tokens: int, unknown_id: int) -> None:
-        self.config, self._unknown_id = config, unknown_id
+        self.config, self.unknown_id = config, unknown_id
         self.batch_tokens = batch_tokens  # padded source tokens times the beam
         self.length_exponent = 1.0
         self.source_prefix, self.target_prefix = list[int](), list[int]()
@@ -62,7 +62,7 @@ class Engine(ABC):
     def banned_ids(self, position: int) -> list[int]:
         """Text in, text out: no special piece, and a translation may not end before it starts."""
         is_first = position == len(self.target_prefix)
-        return never_written(self.config, self._unknown_id) + [self.config.end_id] * is_first
+        return never_written(self.config, self.unknown_id) + [self.config.end_id] * is_first
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError) or "out of memory" in str(error)

@@ -38,6 +38,10 @@ class Hypothesis(NamedTuple):
         """The log-probability a token."""
         return self.log_probability / self.length
 
+    def rank(self, length_exponent: float) -> float:
+        """What beam search compares finished hypotheses by."""
+        return float(self.log_probability / self.length**length_exponent)
+
 
 class Rules(NamedTuple):
     start_id: int
@@ -111,7 +115,7 @@ def search(decoding: Decoding, limits: Sequence[int], rules: Rules) -> list[Hypo
 
 
 def _with_others(best: Hypothesis, finished: list[Hypothesis], rules: Rules) -> Hypothesis:
-    finished.sort(key=lambda other: -other.log_probability / other.length**rules.length_exponent)
+    finished.sort(key=lambda other: -other.rank(rules.length_exponent))
     others = [other for other in finished if other.ids != best.ids]
     return best._replace(others=tuple(others[: rules.wanted - 1]))
 

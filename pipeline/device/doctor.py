@@ -1,6 +1,7 @@
 """What this machine can train on, how fast, and what to do about it."""
 
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import psutil
@@ -12,8 +13,12 @@ from pipeline.device.precision import autocast, usable_precisions
 from pipeline.device.selection import synchronize, why_missing, why_unusable
 from pipeline.process import usable_cores
 
+# An estimate of the least share of a batch that keeps a GPU busy.
+MIN_TOKENS_A_GPU = 4096
 
-def examine() -> dict[str, Any]:
+
+def examine(batch_tokens: Mapping[str, int]) -> dict[str, Any]:
+    """`batch_tokens` has the usual batch of each model size."""
     missing = {kind: reason for kind in ("cuda", "mps") if (reason := why_missing(kind))}
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     missing |= {gpu: reason for gpu in gpus if (reason := why_unusable(torch.device(gpu)))}
@@ -25,7 +30,7 @@ def examine() -> dict[str, Any]:
         "selected": str(selection.select_device()),
         "devices": devices,
         "missing": missing,
-        "advice": _advise(devices),
+        "advice": advise(devices, batch_tokens),
     }
 
 
@@ -62,16 +67,23 @@ def _describe(device: torch.device) -> dict[str, Any]:
     }
 
 
-def _advise(devices: list[dict[str, Any]]) -> list[str]:
+def advise(devices: list[dict[str, Any]], batch_tokens: Mapping[str, int]) -> list[str]:
     gpus = [device for device in devices if device["device"].startswith("cuda")]
     advice = []
     if len(devices) == 1:
         advice.append(
-            f"Training will use {usable_cores()} CPU cores. That suits the sizes tiny and small, "
+            f"Training will use {usable_cores()} CPU cores. That suits the sizes up to small, "
             "and corpora up to a few hundred thousand pairs; beyond that, use a GPU."
         )
     if len(gpus) > 1:
-        advice.append(f"Set runtime.processes to {len(gpus)} to train on every GPU.")
+        counts = ", ".join(
+            f"{min(len(gpus), max(1, tokens // MIN_TOKENS_A_GPU))} for {size}"
+            for size, tokens in batch_tokens.items()
+        )
+        advice.append(
+            f"GPUs share each batch, and each should get {MIN_TOKENS_A_GPU:,} tokens of it. With "
+            f"a model.size's usual batch, set runtime.processes to {counts}."
+        )
     for gpu in gpus:
         if gpu["free_memory_mb"] < 0.8 * gpu["memory_mb"]:
             advice.append(f"Another program is using {gpu['device']}; nvidia-smi shows which.")

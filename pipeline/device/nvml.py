@@ -23,6 +23,15 @@ def driver_version() -> str | None:
     return str(nvml.nvmlSystemGetDriverVersion()) if nvml else None
 
 
+def has_gpu() -> bool:
+    """Whether there is one that torch can use. torch is imported only if the driver answers."""
+    if _library() is None:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
 def read_gpu(uuid: str) -> dict[str, float]:
     """By UUID, because CUDA_VISIBLE_DEVICES renumbers GPUs for torch but not for the driver."""
     nvml = _library()

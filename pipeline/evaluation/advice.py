@@ -30,6 +30,11 @@ DROP_REASONS = {
 _FAULTS = ("empty", "too_long", "untranslated", "wrong_script", "length_ratio")
 # Validation loss a token must fall by this much for training to count as still improving.
 GAIN = 0.02
+# The next effort, and what it brought on the corpora of docs/performance.md.
+MORE_EFFORT = {
+    "quick": ("good", "about 3 BLEU more, in four to five times the training time"),
+    "good": ("best", "1 to 2 BLEU more, in about four times the training time"),
+}
 FEW_PAIRS, FEW_TEST_SENTENCES = 20_000, 300
 
 
@@ -76,6 +81,16 @@ class Reading:
             f"{min(self.valid_loss.values()):.2f} to {last:.2f}.",
         }[self.trend]
 
+    @property
+    def more_effort(self) -> str:
+        effort = self.settings.get("train.effort", "quick")
+        if effort not in MORE_EFFORT:
+            return f"Its effort was {effort}, the highest, so a better model needs more text."
+        higher, gain = MORE_EFFORT[effort]
+        if self.trend == "overfitting" or self.settings.get("fine_tune.parent"):
+            return f"Its effort was {effort}. Effort {higher} is unlikely to bring much here."
+        return f"Its effort was {effort}. Effort {higher} would be likely to bring {gain}."
+
     def next_steps(self) -> list[tuple[str, str]]:
         """The one or two that matter most, each with its command."""
         return list(self._steps())[:2]
@@ -103,9 +118,7 @@ class Reading:
             dropout = min(0.5, self.settings["train.dropout"] + 0.1)
             yield "Make it harder to memorise.", f"nmtflow run --set train.dropout={dropout:.2g}"
         elif self.trend == "improving":
-            minutes, steps = self.settings.get("train.max_minutes"), 2 * trained["steps"]
-            budget = f"train.max_steps={steps}" + " --set train.max_minutes=null" * bool(minutes)
-            yield "Train for twice as long.", f"nmtflow run --set {budget}"
+            yield self._train_more()
         if prepared["train"] < FEW_PAIRS and not self.settings.get("fine_tune.parent"):
             yield (
                 f"{prepared['train']:,} pairs are few. Start from a published model.",
@@ -117,3 +130,17 @@ class Reading:
                 "nmtflow run --set data.test=data/FILE",
             )
         yield "Add translations: more text helps more than any setting.", "nmtflow update FILE"
+
+    def _train_more(self) -> tuple[str, str]:
+        trained, effort = self.metrics["train"], self.settings.get("train.effort", "quick")
+        no_clock = ["train.max_minutes=null"] if self.settings.get("train.max_minutes") else []
+        if effort in MORE_EFFORT:
+            words = "Train with more effort."
+            freed = [f"{key}=auto" for key in trained.get("set_by_hand", "").split()]
+            settings = [f"train.effort={MORE_EFFORT[effort][0]}", *freed]
+        else:
+            words, settings = (
+                "Train for twice as long.",
+                [f"train.max_steps={2 * trained['steps']}"],
+            )
+        return words, "nmtflow run" + "".join(f" --set {one}" for one in settings + no_clock)

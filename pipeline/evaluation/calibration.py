@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from sacrebleu.metrics.chrf import CHRF
 
-from pipeline.corpus.near_matches import index_of
-from pipeline.corpus.prepared import HeldOut, TrainingCorpus
+from pipeline.corpus.prepared import HeldOut
+from pipeline.memory.index import Index
 from pipeline.memory.recall import Recall
 from pipeline.text.placeholders import STANDARD
 from pipeline.text.segment import Segment
@@ -25,9 +25,8 @@ class Calibration(NamedTuple):
     repairs_from: float
 
 
-def calibrate(model: TextTranslation, corpus: TrainingCorpus) -> Calibration:
-    """Each line alone, and with the training text as its memory if that has a match."""
-    valid, index = corpus.validation(), index_of(corpus)
+def calibrate(model: TextTranslation, valid: HeldOut, index: Index) -> Calibration:
+    """Translates each line alone, and with the training text's `index` if that has a match."""
     valid = valid[:: -(-len(valid.sources) // LINES)]
     segments, recall = [*map(Segment.plain, valid.sources)], Recall(index, STANDARD)
     alone = model.translate(segments, BEAM)

@@ -63,7 +63,11 @@ class Evaluation:
         self._model, self.corpus, self._beam, self._tokenized = model, corpus, beam, tokenized
         self._translations: dict[str, list[str]] = {}
         self._found: dict[str, list[Translation]] = {}
-        details = self.details = {split: self._evaluate(split) for split in corpus.held_out_splits}
+        test_details = self._evaluate("test")  # first, so that its speed is that of searching
+        details = self.details = {
+            split: test_details if split == "test" else self._evaluate(split)
+            for split in corpus.held_out_splits
+        }
         test, kind = details["test"], "synthetic test" if corpus.synthetic else "test"
         line = "BLEU {bleu:.2f}, chrF {chrf:.2f} on {sentences} {0} sentences ({signature})"
         log.info(line.format(kind, **test))
@@ -100,9 +104,9 @@ class Evaluation:
         self.metrics[f"{role}_{split}_bleu"] = bleus[0]
         return theirs
 
-    def measure_memory_use(self) -> None:
+    def measure_memory_use(self, indexes: Path) -> None:
         """Beside `bleu`, which stays the model's alone."""
-        text, index = self.corpus.held_out("test"), users_memory(self.corpus)
+        text, index = self.corpus.held_out("test"), users_memory(self.corpus, indexes)
         self._translations["test.memory"], self.metrics["memory"] = score_with_memory(
             self._model, index, text, self._found["test"], self._beam, self._tokenized
         )
@@ -146,7 +150,7 @@ class Evaluation:
         return scores | {
             # The registry compares scores only where this is the same.
             "fingerprint": text.fingerprint() + "-tokenized" * self._tokenized,
-            "sentences_per_second": round(len(lines) / seconds, 1),
+            "sentences_per_second": round(len(set(text.sources)) / seconds, 1),
             "batch_seconds": list(self._model.engine.batch_seconds),
             "sets": {
                 name: self._score(lines[rows], text[rows]) if len(sets) > 1 else scores

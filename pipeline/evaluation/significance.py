@@ -41,6 +41,17 @@ def paired_bootstrap(
     return differences
 
 
+def is_real_bleu_gain(
+    first: Lines, second: Lines, references: Sequence[Lines], target: str
+) -> bool:
+    if len(first) < MIN_SENTENCES:
+        return False
+    systems, metrics = [("A", first), ("B", second)], {"BLEU": bleu_metric(target)}
+    _, results = PairedTest(systems, metrics, references, test_type="bs")()
+    before, after = cast(list[Any], results["BLEU"])
+    return bool(after.score > before.score and after.p_value < SIGNIFICANCE_LEVEL)
+
+
 def verdict(differences: Sequence[Difference], names: Sequence[str], sentences: int) -> str:
     if sentences < MIN_SENTENCES:
         return f"{sentences} sentences are too few to tell whether a difference is real."

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.corpus.near_matches import MAX_PAIRS, index_of
 from pipeline.corpus.prepared import DRAWN, DROPPED_FILE, HeldOut, PreparedCorpus
+from pipeline.corpus.training_index import MAX_PAIRS, index_of
 from pipeline.evaluation.calibration import sentence_chrfs
 from pipeline.evaluation.scores import corpus_bleu
 from pipeline.memory.index import Index
@@ -24,12 +25,13 @@ from pipeline.translation.text_translation import TextTranslation, Translation
 MIN_LINES = 20  # for a correlation
 
 
-def users_memory(corpus: PreparedCorpus) -> Index:
+def users_memory(corpus: PreparedCorpus, indexes: Path) -> Index:
     """The training text. What was dropped for being in a test set of the user's own is in it too.
 
     A drawn test set came out of the memory, so there those units would be the references.
+    This changes the index in `indexes`, so no other stage may use it afterwards.
     """
-    index = index_of(corpus.training())
+    index = index_of(corpus.training(), indexes)
     if DRAWN not in corpus.named_rows("test"):
         with (corpus.folder / DROPPED_FILE).open("rb") as file:
             entries = (e for e in map(json.loads, file) if e["reason"] == "in_held_out")

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import asdict, replace
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -10,13 +11,15 @@ from pipeline.annotations import matches, target_language, terms
 from pipeline.corpus.prepared import update_numbers
 from pipeline.execution.training_job import Job
 from pipeline.execution.training_record import TrainingRecord
-from pipeline.model.config import ModelInfo
+from pipeline.export.scoring_engine import scoring_engine
+from pipeline.model.config import EffortName, ModelConfig, ModelInfo
 from pipeline.model.files import load_model
 from pipeline.project.params import flatten_settings
-from pipeline.training.config import TrainingConfig
+from pipeline.training.config import RuntimeConfig, TrainingConfig
 from pipeline.training.fine_tuning import favour_new_text, parent_distance, plan_update
 from pipeline.training.parallel.team import Team
 from pipeline.training.plan import choose_model, choose_training, keep_shape
+from pipeline.training.time_budget import fit_effort, seconds_a_step
 from pipeline.training.validation import Validation
 from pipeline.vocabulary.dataset import Dataset
 from pipeline.vocabulary.tokenizer import Tokenizer
@@ -36,22 +39,41 @@ class Choices(NamedTuple):
 
 
 def choose(
-    job: Job, seed: int, dataset: Dataset, record: TrainingRecord, team: Team, device: torch.device
+    job: Job,
+    seed: int,
+    dataset: Dataset,
+    record: TrainingRecord,
+    team: Team,
+    device: torch.device,
+    runtime: RuntimeConfig,
 ) -> Choices:
     """In an update, this also weights the dataset's parts."""
     # A resumed run keeps what `auto` came to when it began, whatever it comes to since an upgrade.
     earlier = team.from_leader(record.earlier_choices() if team.leads else {})
-    asked = earlier.get("model") or job.model.model_dump(exclude_none=True)
-    tokenizer = Tokenizer.load(job.tokenizer)
-    if parent := ModelInfo.load(job.parent) if job.parent else None:
-        shape = replace(keep_shape(asked, parent.config), vocab_size=tokenizer.size)
-        longest = parent.max_source_tokens
-    else:
-        shape = choose_model(asked, dataset, tokenizer)
-        longest = MIN_SOURCE_TOKENS
+    asked_shape = earlier.get("model") or job.model.model_dump(exclude_none=True)
     asked = earlier.get("train") or job.train.model_dump(exclude_none=True)
+    tokenizer = Tokenizer.load(job.tokenizer)
+    parent = ModelInfo.load(job.parent) if job.parent else None
+    kept_shape = keep_shape(asked_shape, parent.config) if parent else None
     figures = _measure_parent(job, dataset, team, device)
-    config = choose_training(asked, seed, dataset, shape, figures.get("parent_distance", 1.0))
+
+    def plan(effort: EffortName, steps: int | None = None) -> tuple[ModelConfig, TrainingConfig]:
+        if kept_shape:
+            shape = replace(kept_shape, vocab_size=tokenizer.size)
+        else:
+            shape = choose_model(asked_shape, dataset, tokenizer, effort)
+        settings, distance = asked | {"effort": effort}, figures.get("parent_distance", 1.0)
+        return shape, choose_training(settings, seed, dataset, shape, distance, steps)
+
+    only_minutes = "max_minutes" in asked and not asked.keys() & {"effort", "max_steps"}
+    if only_minutes and not job.fine_tune.is_update:
+        # Each process times the whole batch, of which it will have only its share.
+        time_step = partial(seconds_a_step, dataset, runtime, device)
+        fit = team.from_leader(fit_effort(asked["max_minutes"] * team.size, plan, time_step))
+        shape, config = plan(fit.effort, fit.steps)
+        log.info("For %g minutes, the effort is %s.", asked["max_minutes"], fit.effort)
+    else:
+        shape, config = plan(asked.get("effort", "quick"))
     if parent and job.fine_tune.is_update:
         updates = update_numbers(job.corpora)
         new = [part for part, update in enumerate(updates) if update == max(updates) > 0]
@@ -67,6 +89,7 @@ def choose(
     settings = job.history | dict(flatten_settings(chosen))
     settings.pop("model.size", None)
     # The last part's sources are lengthened by their matches.
+    longest = parent.max_source_tokens if parent else MIN_SOURCE_TOKENS
     longest = max(
         longest, *dataset.longest_by_part[: -1 if matches.NAME in dataset.annotations else None]
     )
@@ -100,7 +123,7 @@ def _measure_parent(
         Tokenizer.load(job.parent),
         ModelInfo.load(job.parent),
     )
-    loss = Validation(*parent, job.validation(), team).loss(MEASURING_TOKENS)
+    loss = Validation(*parent, job.validation(), team, scoring_engine).loss(MEASURING_TOKENS)
     distance = parent_distance(loss, dataset)
     if parent[2].config.positions == "fairseq":
         distance = min(distance, MULTILINGUAL_DISTANCE)

@@ -30,6 +30,14 @@ class Job(NamedTuple):
     name: str  # of the run, without the suffix that makes it unique
     fine_tune: FineTune = FineTune()
 
+    @property
+    def set_by_hand(self) -> list[str]:
+        """The settings that `train.effort` would choose, but that are not `auto`."""
+        by_effort = {"max_steps", "dropout", "weight_decay", "consistency"}
+        shape = [f"model.{key}" for key in self.model.model_dump(exclude_none=True)]
+        training = self.train.model_dump(include=by_effort, exclude_none=True)
+        return shape + [f"train.{key}" for key in training]
+
     def validation(self) -> dict[Direction, HeldOut]:
         return {corpus.direction: corpus.validation() for corpus in self.corpora}
 

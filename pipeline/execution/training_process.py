@@ -13,8 +13,8 @@ from pathlib import Path
 import torch
 
 from pipeline.console import exit_on_user_error, show_messages
-from pipeline.corpus.prepared import TrainingCorpus
 from pipeline.corpus.seen import SEEN_FILE
+from pipeline.corpus.training_index import index_of
 from pipeline.device.memory import is_out_of_memory, peak_memory_mb
 from pipeline.device.precision import select_precision
 from pipeline.device.selection import device_name, select_device, versions
@@ -25,10 +25,12 @@ from pipeline.execution.stage import ERROR_FILE, Stage
 from pipeline.execution.training_choices import choose
 from pipeline.execution.training_job import Job, launch_team
 from pipeline.execution.training_record import TrainingRecord
+from pipeline.export.scoring_engine import scoring_engine
 from pipeline.model.config import ModelInfo
 from pipeline.model.files import load_model, save_model
 from pipeline.model.resizing import resize
 from pipeline.process import usable_cores
+from pipeline.project import layout
 from pipeline.storage import write_json
 from pipeline.tracking.journal import Journal
 from pipeline.training.checkpoints import Checkpoints
@@ -37,7 +39,7 @@ from pipeline.training.loop import Trainer
 from pipeline.training.parallel.team import Team, join_team
 from pipeline.training.plan import new_model
 from pipeline.training.progress_bar import ProgressBar
-from pipeline.training.validation import DirectionValidation, Validation
+from pipeline.training.validation import Validation
 from pipeline.vocabulary.dataset import Dataset
 from pipeline.vocabulary.tokenizer import Tokenizer
 
@@ -72,20 +74,23 @@ def _join(stage: Stage, job: Job, local_rank: int) -> None:
 def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outputs: bool) -> None:
     runtime, record = stage.params.runtime, TrainingRecord(stage.state.folder)
     dataset, tokenizer = Dataset(job.dataset), Tokenizer.load(job.tokenizer)
-    info, config, reasons = choose(job, stage.params.seed, dataset, record, team, device)
     precision = select_precision(device, runtime.precision, runtime.tf32)
+    trace = record.trace_file if stage.request.profile else None
+    where = RuntimeConfig(precision, runtime.micro_batch_tokens, runtime.compile, trace)
+    info, config, reasons = choose(job, stage.params.seed, dataset, record, team, device, where)
+    if config.effort != "quick" and job.set_by_hand:
+        log.info("These are not auto, so the effort leaves them: %s", " ".join(job.set_by_hand))
     if job.parent:
-        model, inherited = load_model(job.parent, config.dropout), Tokenizer.load(job.parent).pieces
+        model = load_model(job.parent, config.dropout, config.token_dropout)
+        inherited = Tokenizer.load(job.parent).pieces
         resize(model, inherited, tokenizer.pieces, like=inherited)
         model = model.to(device)
     else:
         model = new_model(info.config, config, dataset).to(device)
-    validate = Validation(model, tokenizer, info, job.validation(), team, precision)
+    validate = Validation(model, tokenizer, info, job.validation(), team, scoring_engine, precision)
     machine = {"device": str(device), "device_name": device_name(device), "precision": precision}
     tags = machine | {"processes": str(team.size), "threads": str(torch.get_num_threads())}
     tags |= versions() | {"stage": stage.name}
-    trace = record.trace_file if stage.request.profile else None
-    where = RuntimeConfig(precision, runtime.micro_batch_tokens, runtime.compile, trace)
 
     with ExitStack() as stack:
         journal, reporters = None, []
@@ -95,8 +100,9 @@ def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outp
         checkpoints = Checkpoints(record.folder)
         trainer = Trainer(model, dataset, config, where, validate, checkpoints, reporters, team)
         _run(trainer, journal)
-        each = zip(job.corpora, validate.directions, strict=True)
-        info = ModelInfo.joined([_tuned(job, corpus, valid, team) for corpus, valid in each])
+        peak_memory = peak_memory_mb(device)
+        model.eval()
+        info = _tuned(job, validate, team, layout.INDEXES)
     progress, history = trainer.progress, team.from_leader(record.files() if team.leads else {})
     if not writes_outputs:
         return
@@ -108,28 +114,35 @@ def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outp
     figures = {
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
         "step": trainer.gradients.step_name,
+        "effort": config.effort,
+        "set_by_hand": " ".join(job.set_by_hand),
         "steps": progress.step,
         "seconds": round(progress.seconds, 1),
+        "step_seconds": round(progress.step_seconds, 1),
         "tokens_per_second": round(progress.target_tokens / progress.step_seconds),
-        "peak_memory_mb": round(peak_memory_mb(device)),
+        "peak_memory_mb": round(peak_memory),
         "best_step": trainer.best.step,
         "valid_bleu": round(trainer.best.bleu, 2),
     }
     write_json(job.metrics_output, machine | figures | reasons)
 
 
-def _tuned(job: Job, corpus: TrainingCorpus, valid: DirectionValidation, team: Team) -> ModelInfo:
-    """One direction's manifest, with what validation says of its search and its confidence."""
-    if job.parent and job.fine_tune.is_update:  # choosing them again would take as long
-        parent = ModelInfo.load(job.parent).facing(*corpus.direction, "The parent")
-        exponent = parent.length_exponent
-        fitted = Calibration(parent.confidence_weights, parent.repairs_from)
-    else:
-        exponent = valid.choose_length_exponent()
-        fitted = team.from_leader(
-            calibrate(valid.translation, corpus) if team.leads else Calibration([], 0)
-        )
-    return replace(valid.translation.info, length_exponent=exponent, **fitted._asdict())
+def _tuned(job: Job, validation: Validation, team: Team, indexes: Path) -> ModelInfo:
+    """The manifest, with what validation says of each direction's search and confidence."""
+    infos, engine = [], validation.new_engine()
+    for corpus, valid in zip(job.corpora, validation.directions, strict=True):
+        if job.parent and job.fine_tune.is_update:  # choosing them again would take as long
+            parent = ModelInfo.load(job.parent).facing(*corpus.direction, "The parent")
+            exponent = parent.length_exponent
+            fitted = Calibration(parent.confidence_weights, parent.repairs_from)
+        else:
+            exponent, fitted = valid.choose_length_exponent(engine), Calibration([], 0)
+            if team.leads:
+                translation = valid.translation(engine, exponent)
+                fitted = calibrate(translation, corpus.validation(), index_of(corpus, indexes))
+            fitted = team.from_leader(fitted)
+        infos.append(replace(valid.info, length_exponent=exponent, **fitted._asdict()))
+    return ModelInfo.joined(infos)
 
 
 def _run(trainer: Trainer, journal: Journal | None) -> None:

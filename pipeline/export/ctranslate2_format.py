@@ -22,6 +22,15 @@ _LARGEST_INTEGER = 64
 def write_ctranslate2(
     folder: Path, model: Transformer, tokenizer: Tokenizer, info: ModelInfo, quantization: str
 ) -> None:
+    write_weights(folder, model, tokenizer, quantization)
+    tokenizer.save(folder)
+    replace(info, engine="ctranslate2").save(folder)
+
+
+def write_weights(
+    folder: Path, model: Transformer, tokenizer: Tokenizer, quantization: str
+) -> None:
+    """The files that CTranslate2 itself reads."""
     spec = _specify(model, tokenizer)
     if quantization == "int8":
         _quantize(spec)
@@ -29,8 +38,6 @@ def write_ctranslate2(
     spec.optimize()
     folder.mkdir(parents=True, exist_ok=True)
     spec.save(str(folder))
-    tokenizer.save(folder)
-    replace(info, engine="ctranslate2").save(folder)
 
 
 def _specify(model: Transformer, tokenizer: Tokenizer) -> Any:

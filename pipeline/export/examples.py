@@ -50,8 +50,12 @@ def _choose(
     distinct = dict.fromkeys(map(export.tokenizer.readable, sources))
     fitting = (source for source in distinct if 0 < len(encode([source])[0]) < longest)
     outcomes: list[Outcome] = []
-    for source in islice(fitting, CANDIDATES):
-        outcomes.append(Outcome(source, _translate(export, source), _translate(trained, source)))
+    candidates = list(islice(fitting, CANDIDATES))
+    for source, best in zip(
+        candidates, trained.engine.translate(encode(candidates), 1), strict=True
+    ):
+        own = trained.tokenizer.decode(best.ids)
+        outcomes.append(Outcome(source, _translate(export, source), own))
         if sum(outcome.expected == outcome.got for outcome in outcomes) == EXAMPLES:
             break
     return sorted(outcomes, key=lambda outcome: outcome.expected != outcome.got)[:EXAMPLES]

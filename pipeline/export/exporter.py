@@ -5,19 +5,22 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from pipeline.corpus.prepared import PreparedCorpus, TrainingCorpus
+from pipeline.corpus.prepared import HeldOut, PreparedCorpus, TrainingCorpus
 from pipeline.decoding.onnx_extra import importing_onnx
+from pipeline.decoding.remembering import RememberingEngine
 from pipeline.errors import UserError
 from pipeline.evaluation.by_direction import gather, of_direction
-from pipeline.evaluation.scores import Scores, score
+from pipeline.evaluation.scores import Scores, corpus_bleu, score
+from pipeline.evaluation.sequential import loses_at_most
 from pipeline.export.card import write_card
 from pipeline.export.ctranslate2_format import write_ctranslate2
 from pipeline.export.examples import write_examples
-from pipeline.export.shortlist import choose_shortlist
+from pipeline.export.shortlist import MAX_BLEU_DROP, choose_shortlist
 from pipeline.model.config import MEMORY_FILE, SHORTLIST_FILE, ModelInfo
 from pipeline.model.files import load_model
 from pipeline.text.directions import Direction
@@ -29,6 +32,8 @@ log = logging.getLogger(__name__)
 
 AGREEMENT_SENTENCES = 1000
 MIN_AGREEMENT = 0.99
+# An export that differs on 1% of sentences would match this many in a row under 5% of the time.
+CONVINCING_SENTENCES = 300
 # BLEU's noise grows as a test set shrinks below this, and the tolerance grows with it.
 FULL_TEST_SET = 1000
 
@@ -52,17 +57,23 @@ class Exporter:
         self._parts = load_model(model), self._trained[0].tokenizer, info
         for trained in self._trained:
             trained.protect(placeholders)
-        self._greedy = self._translate_greedily(self._trained)
 
     def ctranslate2(self, folder: Path, scratch: Path, dataset: Dataset) -> dict[str, Any]:
         write_ctranslate2(scratch, *self._parts, "float32")
         metrics: dict[str, Any] = {"float32_agreement": self._agreement(scratch)}
         write_ctranslate2(folder, *self._parts, "int8")
-        bleus = choose_shortlist(
-            folder, dataset, *self._parts[1:], lambda: self._valid_bleus(folder)
-        )
-        metrics["valid_bleu"] = round(fmean(bleus), 2)
+        whole = listed = self._open(folder)
+
+        def is_harmless() -> bool:
+            nonlocal listed
+            listed = self._open(folder)
+            return all(map(self._loses_little, whole, listed, self._corpora))
+
+        choose_shortlist(folder, dataset, *self._parts[1:], is_harmless)
         metrics["shortlist"] = (folder / SHORTLIST_FILE).exists()
+        exports = listed if metrics["shortlist"] else whole
+        valid = self._scores(exports, "valid").values()
+        metrics["valid_bleu"] = round(fmean(scores.bleu for scores in valid), 2)
         return self._finish(folder, "CTranslate2 INT8") | metrics
 
     def onnx(self, folder: Path) -> dict[str, Any]:
@@ -77,24 +88,39 @@ class Exporter:
             "int8": self._finish(small, "ONNX INT8"),
         }
 
-    def _translate_greedily(self, models: Sequence[TextTranslation]) -> list[list[str]]:
-        tests = (corpus.held_out("test").sources[:AGREEMENT_SENTENCES] for corpus in self._corpora)
-        return [model.texts(test, beam=1) for model, test in zip(models, tests, strict=True)]
-
     def _agreement(self, float32: Path) -> float:
         """That of the direction where it is lowest."""
-        exports, agreements = self._translate_greedily(self._open(float32)), []
-        for corpus, trained, exported in zip(self._corpora, self._greedy, exports, strict=True):
-            differing = [(a, b) for a, b in zip(trained, exported, strict=True) if a != b]
-            agreements.append(agreement := 1 - len(differing) / len(exported))
-            if agreement < MIN_AGREEMENT:
-                raise UserError(
-                    f"The export is faulty: in float32 it matches the trained model on "
-                    f"{agreement:.1%} of sentences from {corpus.direction}, under "
-                    f"{MIN_AGREEMENT:.0%}. For example, {differing[0][0]!r} became "
-                    f"{differing[0][1]!r}. The trained model in artifacts/model is not affected."
-                )
-        return min(agreements)
+        return min(map(self._check_agreement, self._trained, self._open(float32), self._corpora))
+
+    def _check_agreement(
+        self, trained: TextTranslation, export: TextTranslation, corpus: PreparedCorpus
+    ) -> float:
+        """An even sample is enough if every sentence of it matches."""
+        sources = corpus.held_out("test").sources[:AGREEMENT_SENTENCES]
+        sample = sources[:: max(1, len(sources) // CONVINCING_SENTENCES)]
+        if trained.texts(sample, beam=1) == export.texts(sample, beam=1):
+            return 1.0
+        pairs = zip(trained.texts(sources, beam=1), export.texts(sources, beam=1), strict=True)
+        differing = [(ours, exported) for ours, exported in pairs if ours != exported]
+        agreement = 1 - len(differing) / len(sources)
+        if agreement < MIN_AGREEMENT:
+            raise UserError(
+                f"The export is faulty: in float32 it matches the trained model on "
+                f"{agreement:.1%} of sentences from {corpus.direction}, under "
+                f"{MIN_AGREEMENT:.0%}. For example, {differing[0][0]!r} became "
+                f"{differing[0][1]!r}. The trained model in artifacts/model is not affected."
+            )
+        return agreement
+
+    def _loses_little(
+        self, whole: TextTranslation, listed: TextTranslation, corpus: PreparedCorpus
+    ) -> bool:
+        def bleu(model: TextTranslation, text: HeldOut) -> float:
+            lines = model.texts(text.sources, self._evaluated["beam"])
+            return corpus_bleu(lines, text.references, corpus.target, self._tokenized).score
+
+        valid = corpus.held_out("valid")
+        return loses_at_most(MAX_BLEU_DROP, partial(bleu, whole), partial(bleu, listed), valid)
 
     def _scores(self, exports: Sequence[TextTranslation], split: str) -> dict[Direction, Scores]:
         scores = {}
@@ -103,9 +129,6 @@ class Exporter:
             lines = export.texts(text.sources, self._evaluated["beam"])
             scores[corpus.direction] = score(lines, text.references, corpus.target, self._tokenized)
         return scores
-
-    def _valid_bleus(self, folder: Path) -> list[float]:
-        return [scores.bleu for scores in self._scores(self._open(folder), "valid").values()]
 
     def _finish(self, folder: Path, kind: str) -> dict[str, Any]:
         """Scores the export, and adds its examples and its card."""
@@ -123,7 +146,9 @@ class Exporter:
         return metrics | {"size_mb": size_mb}
 
     def _open(self, folder: Path) -> list[TextTranslation]:
-        return open_model(folder, "cpu", self._threads).each()
+        model = open_model(folder, "cpu", self._threads)
+        model.engine = RememberingEngine(model.engine)
+        return model.each()
 
 
 def write_memory(folder: Path, corpora: Sequence[TrainingCorpus]) -> None:

@@ -29,23 +29,21 @@ def choose_shortlist(
     dataset: Dataset,
     tokenizer: Tokenizer,
     info: ModelInfo,
-    valid_bleus: Callable[[], list[float]],
-) -> list[float]:
-    """Keeps the first that costs each direction next to nothing. Returns their validation BLEU."""
-    without, markers = valid_bleus(), tokenizer.markers
+    is_harmless: Callable[[], bool],
+) -> None:
+    """Leaves the first list in the export that `is_harmless` there, or none."""
     if tokenizer.size < MIN_VOCABULARY:
-        return without
+        return
+    markers = tokenizer.markers
     always = [*markers.terms, *(marker for marker in markers.inline if marker >= 0)]
     always += tokenizer.ids_of([piece for own in info.each() for piece in own.target_prefix])
     targets = len({direction.target for direction in info.directions})
     for shortlist in build_shortlists(dataset, tokenizer.pieces, always, targets):
         (export / SHORTLIST_FILE).write_text(shortlist, "utf-8")
-        bleus = valid_bleus()
-        if all(new >= old - MAX_BLEU_DROP for new, old in zip(bleus, without, strict=True)):
-            return bleus
+        if is_harmless():
+            return
     (export / SHORTLIST_FILE).unlink()
     log.info("A shortlist would cost BLEU on validation, so the export has none.")
-    return without
 
 
 def build_shortlists(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -32,22 +33,45 @@ def _schema() -> tantivy.Schema:
     return fields.add_bytes_field("content", stored=True).build()
 
 
-class Index:
-    """Without a folder it is held in memory. A file's units and its stamp change together."""
+class _Snapshot:
+    """The index at one moment, and what has been read from it."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self._schema = _schema()
+    def __init__(self, searcher: tantivy.Searcher, remembered: int) -> None:
+        self.searcher = searcher
+        self.unit_at = lru_cache(remembered)(partial(_unit_at, searcher))
+        self.count = lru_cache(remembered)(partial(searcher.doc_freq, "terms"))
+
+    def units(self, query: Query, most: int) -> list[tuple[list[str], Unit]]:
+        hits = self.searcher.search(query, most, count=False).hits
+        return [self.unit_at(address.segment_ord, address.doc) for _, address in hits]
+
+
+def _unit_at(searcher: tantivy.Searcher, segment: int, number: int) -> tuple[list[str], Unit]:
+    content = searcher.doc(tantivy.DocAddress(segment, number))["content"][0]
+    words, texts, *facts = json.loads(content.decode())
+    return words.split(), Unit(tuple(texts), *facts)
+
+
+class Index:
+    """Without a folder it is held in memory. A file's units and its stamp change together.
+
+    It keeps the last `remembered` units that it has read, which repays for many look-ups in a row.
+    """
+
+    def __init__(self, folder: Path | None = None, remembered: int = 0) -> None:
+        self._schema, self._remembered = _schema(), remembered
         self._index = tantivy.Index(self._schema, str(folder) if folder else None)
         self._index.config_reader("manual")
         self.reload()
 
     def reload(self) -> None:
         self._index.reload()
-        self._searcher = self._index.searcher()
+        self._snapshot = _Snapshot(self._index.searcher(), self._remembered)
 
     def stamp(self, file: int) -> str | None:
-        found = self._contents(self._searcher, self._term("key", -1 - file), 1)
-        return found[0].decode() if found else None
+        searcher = self._snapshot.searcher
+        hits = searcher.search(self._term("key", -1 - file), 1, count=False).hits
+        return searcher.doc(hits[0][1])["content"][0].decode() if hits else None
 
     def replace_file(self, file: int, units: Iterable[Unit], stamp: str = "") -> None:
         counted = _counted(units)
@@ -75,19 +99,19 @@ class Index:
         self.reload()
 
     def with_words(self, words: Sequence[str]) -> list[Unit]:
-        query, searcher = self._term("key", key_of(words)), self._searcher
-        most = searcher.doc_freq("key", key_of(words))
-        return [_read(found)[1] for found in self._contents(searcher, query, most)] if most else []
+        query, snapshot = self._term("key", key_of(words)), self._snapshot
+        most = snapshot.searcher.doc_freq("key", key_of(words))
+        return [unit for _, unit in snapshot.units(query, most)] if most else []
 
-    def near(self, words: Sequence[str]) -> list[Near]:
+    def near(self, words: Sequence[str], max_postings: int = MAX_POSTINGS) -> list[Near]:
         """The most similar first."""
-        searcher, chosen, postings = self._searcher, list[tuple[Occur, Query]](), 0
-        counts = sorted((searcher.doc_freq("terms", term), term) for term in set(_terms(words)))
+        snapshot, chosen, postings = self._snapshot, list[tuple[Occur, Query]](), 0
+        counts = sorted((snapshot.count(term), term) for term in set(_terms(words)))
         for count, term in [entry for entry in counts if entry[0]][:MAX_TERMS]:
-            if (postings := postings + count) > MAX_POSTINGS and len(chosen) > 1:
+            if (postings := postings + count) > max_postings and len(chosen) > 1:
                 break
             chosen.append((Occur.Should, self._term("terms", term)))
-        found = map(_read, self._contents(searcher, Query.boolean_query(chosen), CANDIDATES))
+        found = snapshot.units(Query.boolean_query(chosen), CANDIDATES)
         near = (Near(Levenshtein.normalized_similarity(words, w), w, unit) for w, unit in found)
         return sorted(
             (match for match in near if match.similarity >= MIN_SIMILARITY),
@@ -96,11 +120,6 @@ class Index:
 
     def _term(self, field: str, value: int | str) -> Query:
         return Query.term_query(self._schema, field, value, "freq" if field == "terms" else "basic")
-
-    @staticmethod
-    def _contents(searcher: tantivy.Searcher, query: Query, most: int) -> list[bytes]:
-        hits = searcher.search(query, most, count=False).hits
-        return [searcher.doc(address)["content"][0] for _, address in hits]
 
 
 def _counted(units: Iterable[Unit]) -> dict[bytes, tuple[int, int, int]]:
@@ -115,8 +134,3 @@ def _counted(units: Iterable[Unit]) -> dict[bytes, tuple[int, int, int]]:
 def _terms(words: Sequence[str]) -> list[str]:
     """Pairs of words too: they are rare where single words are not, and tell of their order."""
     return [*words, *map("+".join, pairwise(["", *words, ""]))] if words else []
-
-
-def _read(content: bytes) -> tuple[list[str], Unit]:
-    words, texts, *facts = json.loads(content)
-    return words.split(), Unit(tuple(texts), *facts)

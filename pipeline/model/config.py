@@ -17,7 +17,8 @@ FORMAT_VERSION = 4
 _OF_A_DIRECTION = ["source", "target", "source_prefix", "target_prefix", "length_exponent"]
 _OF_A_DIRECTION += ["confidence_weights", "repairs_from"]
 
-Size = Literal["tiny", "small", "medium", "base", "big"]
+Size = Literal["tiny", "mini", "small", "medium", "base", "big"]
+EffortName = Literal["quick", "good", "best"]
 
 
 class Shape(NamedTuple):
@@ -30,11 +31,16 @@ class Shape(NamedTuple):
 
 SHAPES: dict[Size, Shape] = {
     "tiny": Shape(3, 2, 128, 256, 4),
+    "mini": Shape(4, 3, 192, 512, 4),
     "small": Shape(3, 3, 256, 1024, 4),
     "medium": Shape(6, 3, 384, 1536, 6),
     "base": Shape(6, 6, 512, 2048, 8),
     "big": Shape(6, 6, 1024, 4096, 16),
 }
+
+
+def usual_batch_tokens(width: int) -> int:
+    return min(width**2 // 16, 32768)
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ def save_model(folder: Path, model: Transformer, tokenizer: Tokenizer, info: Mod
     info.save(folder)
 
 
-def load_model(folder: Path, dropout: float = 0.0) -> Transformer:
-    model = Transformer(ModelInfo.load(folder).config, dropout)
+def load_model(folder: Path, dropout: float = 0.0, token_dropout: float = 0.0) -> Transformer:
+    model = Transformer(ModelInfo.load(folder).config, dropout, token_dropout)
     try:
         model.load_state_dict(load_file(folder / WEIGHTS_FILE))
     except (OSError, SafetensorError, RuntimeError) as error:

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from pipeline.model.attention import attend, attend_in_grid, split_heads
 from pipeline.model.cache import LayerCache
 from pipeline.model.config import ModelConfig
-from pipeline.model.dropout import Dropout
+from pipeline.model.dropout import Draws, Dropout, drop_tokens
 from pipeline.model.norm import LayerNorm
 from pipeline.model.packing import Layout, Packed
 
@@ -87,10 +87,10 @@ class Residual(nn.Module):
         self.norm = LayerNorm(config.width)
         self.dropout = Dropout(dropout)
 
-    def forward(self, x: Tensor, branch: Callable[[Tensor], Tensor]) -> Tensor:
+    def forward(self, x: Tensor, branch: Callable[[Tensor], Tensor], draws: Draws = None) -> Tensor:
         if self.pre_norm:
-            return x + self.dropout(branch(self.norm(x)))
-        return self.norm(x + self.dropout(branch(x)))
+            return x + self.dropout(branch(self.norm(x)), draws)
+        return self.norm(x + self.dropout(branch(x), draws))
 
 
 class EncoderLayer(nn.Module):
@@ -101,9 +101,9 @@ class EncoderLayer(nn.Module):
         self.around_attention = Residual(config, dropout)
         self.around_feed_forward = Residual(config, dropout)
 
-    def forward(self, x: Tensor, source: Layout) -> Tensor:
-        x = self.around_attention(x, lambda x: self.attention(x, source, causal=False))
-        return self.around_feed_forward(x, self.feed_forward)
+    def forward(self, x: Tensor, source: Layout, draws: list[Draws]) -> Tensor:
+        x = self.around_attention(x, lambda x: self.attention(x, source, causal=False), draws[0])
+        return self.around_feed_forward(x, self.feed_forward, draws[1])
 
 
 class DecoderLayer(nn.Module):
@@ -116,11 +116,14 @@ class DecoderLayer(nn.Module):
         self.around_cross_attention = Residual(config, dropout)
         self.around_feed_forward = Residual(config, dropout)
 
-    def forward(self, x: Tensor, target: Layout, encoded: Tensor, source: Layout) -> Tensor:
-        cross_attention = self.cross_attention
-        x = self.around_attention(x, lambda x: self.attention(x, target, causal=True))
-        x = self.around_cross_attention(x, lambda x: cross_attention(x, target, encoded, source))
-        return self.around_feed_forward(x, self.feed_forward)
+    def forward(
+        self, x: Tensor, target: Layout, encoded: Tensor, source: Layout, draws: list[Draws]
+    ) -> Tensor:
+        x = self.around_attention(x, lambda x: self.attention(x, target, causal=True), draws[0])
+        x = self.around_cross_attention(
+            x, lambda x: self.cross_attention(x, target, encoded, source), draws[1]
+        )
+        return self.around_feed_forward(x, self.feed_forward, draws[2])
 
     def step(self, x: Tensor, cache: LayerCache) -> Tensor:
         x = self.around_attention(x, lambda x: self.attention.step(x, cache))
@@ -150,9 +153,11 @@ class Transformer(nn.Module):
 
     position_table: Tensor
 
-    def __init__(self, config: ModelConfig, dropout: float = 0.0) -> None:
+    def __init__(
+        self, config: ModelConfig, dropout: float = 0.0, token_dropout: float = 0.0
+    ) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.token_dropout = config, token_dropout
         self.embedding = nn.Embedding(config.vocab_size, config.width)
         if config.own_source_embedding:
             self.source_embedding = nn.Embedding(config.vocab_size, config.width)
@@ -182,12 +187,15 @@ class Transformer(nn.Module):
 
     def embed(self, embedding: nn.Embedding, tokens: Tensor, positions: Tensor) -> Tensor:
         x = embedding(tokens) * math.sqrt(self.config.width)
-        return self.dropout(x + self.position_table.index_select(0, positions))
+        if self.training and self.token_dropout:
+            x = drop_tokens(x, self.token_dropout)
+        x = x + self.position_table.index_select(0, positions)
+        return self.dropout(x, *self.dropout.draw(x, 1))
 
     def encode(self, source: Layout, run: RunLayer = call) -> Tensor:
         x = self.embed(self.reader, source.tokens, source.positions)
         for layer in self.encoder:
-            x = run(layer, x, source)
+            x = run(layer, x, source, self.dropout.draw(x, 2))
         return self.encoder.norm(x)
 
     def decode(
@@ -196,7 +204,7 @@ class Transformer(nn.Module):
         """The decoder's state at every target token. The loss turns these into scores."""
         x = self.embed(self.embedding, target.tokens, target.positions)
         for layer in self.decoder:
-            x = run(layer, x, target, encoded, source)
+            x = run(layer, x, target, encoded, source, self.dropout.draw(x, 3))
         return self.decoder.norm(x)
 
     def forward(self, source: Layout, target: Layout) -> Tensor:

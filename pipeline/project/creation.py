@@ -10,6 +10,8 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedSeq
 
+from pipeline.console import say
+from pipeline.device.nvml import has_gpu
 from pipeline.errors import UserError
 from pipeline.formats.multilingual import group_by_direction
 from pipeline.process import python_module
@@ -34,7 +36,7 @@ DATA_NOTE = (
 def create_from_recipe(
     folder: Path, recipe: str, data_dir: Path | None, settings: Mapping[str, Any]
 ) -> None:
-    document = recipe_document(recipe)
+    document = recipe_document(recipe, own_budget="train.effort" not in settings)
     assign(document, settings)
     _create(folder, document, lambda data: fetch_recipe_data(recipe, data_dir, data))
 
@@ -77,7 +79,7 @@ def create_from_files(
 
 
 def _create(folder: Path, document: Any, add_data: Callable[[Path], None]) -> None:
-    check_document(document)
+    _suit_effort_to_gpu(document)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} exists and is not an empty folder. Choose another name.")
     if not shutil.which("git"):
@@ -95,6 +97,14 @@ def _create(folder: Path, document: Any, add_data: Callable[[Path], None]) -> No
         for made in list(folder.iterdir()) if existed else [folder]:
             shutil.rmtree(made) if made.is_dir() else made.unlink()
         raise
+
+
+def _suit_effort_to_gpu(document: Any) -> None:
+    """Written into the file, so that the project trains the same model on any machine."""
+    train = check_document(document).train
+    if not (train.effort or train.max_steps or train.max_minutes) and has_gpu():
+        assign(document, {"train.effort": "good"})
+        say("This machine has a GPU, so train.effort is good.")
 
 
 def graph_for_projects() -> Any:

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Collection, Iterator, Mapping
+from copy import deepcopy
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -11,13 +12,13 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, P
 from pipeline.corpus.cleaning import Cleaning
 from pipeline.device.choice import parse_device_name
 from pipeline.errors import UserError
-from pipeline.model.config import SHAPES, Size
+from pipeline.model.config import SHAPES, EffortName, Size
 from pipeline.project.layout import UPDATE_PARENT
 from pipeline.text import languages
 from pipeline.text.directions import Direction
 from pipeline.text.placeholders import compile_pattern
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Value = TypeVar("Value")
 # `auto` becomes None, which is later replaced with a choice that suits the corpus.
@@ -153,6 +154,7 @@ class Model(Section):
 
 
 class Train(Section):
+    effort: Auto[EffortName] = None
     max_steps: Auto[PositiveInt] = None
     max_minutes: pydantic.PositiveFloat | None = None
     batch_tokens: Auto[PositiveInt] = None
@@ -163,7 +165,7 @@ class Train(Section):
     weight_decay: Auto[Share] = None
     dropout: Auto[Share] = None
     label_smoothing: Share = 0.1
-    consistency: NonNegativeFloat = 0.0
+    consistency: Auto[NonNegativeFloat] = None
     sampled_pieces: Auto[NonNegativeInt] = None
     clip_norm: NonNegativeFloat = 1.0
     validate_every: Auto[PositiveInt] = None
@@ -290,11 +292,22 @@ class Params(Section):
         return copy
 
 
+def migrate_settings(content: Any) -> None:
+    """From version 1, where everyone's file had `consistency: 0`, which is now called `auto`."""
+    if content.get("format_version", 1) == 1:
+        content["format_version"] = FORMAT_VERSION
+        train = content.get("train")
+        if isinstance(train, dict) and train.get("consistency") == 0:
+            train["consistency"] = "auto"
+
+
 def validate_params(content: object) -> Params:
     if isinstance(content, dict):  # a section whose keys are all commented out reads as null
         content = {
             k: v for k, v in content.items() if v is not None or k not in Params.model_fields
         }
+        content = deepcopy(content)
+        migrate_settings(content)
     try:
         return Params.model_validate(content)
     except pydantic.ValidationError as error:

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from pipeline.errors import UserError
-from pipeline.project.params import Params, flatten_settings, validate_params
+from pipeline.project.params import Params, flatten_settings, migrate_settings, validate_params
 from pipeline.storage import atomic_file
 
 
@@ -61,6 +61,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def assign(document: Any, settings: Mapping[str, Any]) -> None:
+    if "train.consistency" in settings and isinstance(document, dict):
+        migrate_settings(document)  # or a 0 would be read as auto
     for key, value in settings.items():
         *sections, name = key.split(".")
         place = document

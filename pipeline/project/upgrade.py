@@ -18,6 +18,7 @@ from pipeline.project import layout
 from pipeline.project.creation import graph_for_projects, run_tool
 from pipeline.project.graph import INSTALLED, VERSION_KEY, Graph, recorded_stages
 from pipeline.project.held_out import sets_in_recorded_corpus
+from pipeline.project.params import migrate_settings
 from pipeline.project.recipes import recipe_document
 from pipeline.project.settings import dump_yaml, load_params, read_yaml
 from pipeline.storage import atomic_file, write_json
@@ -62,7 +63,7 @@ class Upgrade:
         self._steps = [step for version, step in STEPS.items() if version > self._old.version]
         self._added = [name for name in self._installed.stages if self._old.lacks_new(name)]
         self.texts: dict[Path, str] = {}
-        for path, edit in ((layout.GRAPH, self._edit_graph), (layout.PARAMS, _add_settings)):
+        for path, edit in ((layout.GRAPH, self._edit_graph), (layout.PARAMS, _edit_settings)):
             before = dump_yaml(document := read_yaml(path, keep_comments=True))
             edit(document)
             if (after := dump_yaml(document)) != before:
@@ -150,9 +151,13 @@ def _insert(entries: Any, added: list[Any], retired: Sequence[Path]) -> None:
         entries.insert(place, entry)
 
 
-def _add_settings(document: Any, defaults: Any = None) -> None:
+def _edit_settings(document: Any) -> None:
+    migrate_settings(document)
+    _add_settings(document, recipe_document(None))
+
+
+def _add_settings(document: Any, defaults: Any) -> None:
     """Each setting that the file lacks, at its default and with its comment."""
-    defaults = recipe_document(None) if defaults is None else defaults
     for key, value in defaults.items():
         if key in document:
             if isinstance(value, dict) and isinstance(document[key], dict):

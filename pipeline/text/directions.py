@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pipeline.errors import UserError
-from pipeline.text import languages
 
 
 class Direction(NamedTuple):
@@ -32,6 +31,8 @@ def matching(
     directions: Sequence[Direction], source: str | None, target: str | None
 ) -> list[Direction]:
     """`None` stands for any language. `pt` is `pt-BR` too, unless there is a plain `pt`."""
+    from pipeline.text import languages  # needs langcodes, which a bare GPU machine lacks
+
     found = list(directions)
     for side, wanted in enumerate((source, target)):
         if wanted:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from functools import lru_cache
 from itertools import pairwise
 
 import regex
@@ -25,6 +26,11 @@ def comparable_words(text: str) -> list[str]:
 
 def overlap(one: str, other: str) -> float:
     """The share of their words and pairs of words that two texts have in common."""
-    sides = map(comparable_words, (one, other))
-    first, second = (Counter([*words, *pairwise(words)]) for words in sides)
+    first, second = _words_and_pairs(one), _words_and_pairs(other)
     return 2 * (first & second).total() / max(1, first.total() + second.total())
+
+
+@lru_cache(256)  # a repair compares each of its candidates with each of its drafts
+def _words_and_pairs(text: str) -> Counter[str | tuple[str, str]]:
+    words = comparable_words(text)
+    return Counter([*words, *pairwise(words)])

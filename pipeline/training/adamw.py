@@ -8,6 +8,8 @@ from torch import Tensor
 
 _CONSTANTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.98, "eps": 1e-8}
 _CONSTANTS |= {"amsgrad": False, "maximize": False}
+# There, older releases of torch take a step that they are told to skip (pytorch#186360).
+IGNORE_FOUND_INF = {"mps"}
 
 
 class AdamW:
@@ -18,6 +20,8 @@ class AdamW:
 
     @torch.no_grad()
     def step(self, rate: Tensor, finite: Tensor) -> None:
+        if finite.device.type in IGNORE_FOUND_INF and not finite.item():
+            return
         skip = 1 - finite
         for parameters, states, decay in self._groups:
             gradients: list[Any] = [parameter.grad for parameter in parameters]

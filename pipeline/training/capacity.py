@@ -45,7 +45,9 @@ class Capacity:
         # A filler sentence has a token on each side, even where one side is full.
         source, target = map(_round_up, room + room.max() / longest / 4 + 1)
         slots = _round_up(1.2 * max(map(len, parts)) + max(source, target) / longest)
-        candidates = max(len(pairs.candidates[0]) if pairs.candidates else 0 for pairs in samples)
+        drawn = np.array([len(pairs.candidates[0]) if pairs.candidates else 0 for pairs in samples])
+        # Well beyond the samples: a batch with more takes the plain step, and its memory.
+        candidates = max(drawn.max(), drawn.mean() + 5 * drawn.std())
         return cls((source, target), slots, _round_up(candidates), longest)
 
     def cut(self, source_lengths: Ids, target_lengths: Ids) -> list[slice] | None:

@@ -15,7 +15,7 @@ from pipeline.storage import atomic_file
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEPT = 2
 
 

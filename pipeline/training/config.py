@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from pipeline.model.config import EffortName
+
 
 @dataclass(frozen=True)
 class TrainingConfig:
     max_steps: int
     batch_tokens: int = 2048
+    effort: EffortName = "quick"  # that the other values follow from
     max_minutes: float | None = None
     optimizer: Literal["muon", "adamw"] = "muon"
     learning_rate: float = 0.006
@@ -16,8 +19,10 @@ class TrainingConfig:
     warmup_steps: int = 60
     weight_decay: float = 0.05
     dropout: float = 0.1
+    token_dropout: float = 0.0
     label_smoothing: float = 0.1
     consistency: float = 0.0
+    averaged_share: float = 0.0  # the weights are averaged over this last part of the run
     sampled_pieces: int = 0  # 0 is the full softmax
     clip_norm: float = 1.0
     validate_every: int = 500
@@ -31,5 +36,5 @@ class RuntimeConfig:
 
     precision: str = "fp32"
     micro_batch_tokens: int | None = None
-    compile: bool | None = None  # the fast step; None takes it where it repays its start-up
+    compile: bool | None = None  # False is the plain step; None takes what repays its start-up
     profile_trace: Path | None = None

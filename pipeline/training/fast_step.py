@@ -1,8 +1,7 @@
-"""The fast step: one shape, attention without padding, compiled layers and loss, CUDA graphs."""
+"""The fast step: one shape, attention without padding, CUDA graphs, and compiling if it repays."""
 
 import shutil
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -11,11 +10,12 @@ from pipeline.device.graphs import Graphs, Work
 from pipeline.device.memory import Parcel
 from pipeline.device.precision import products_of_fixed_shapes
 from pipeline.model.unpadded_attention import build_kernel, cpp_compiler
-from pipeline.training.backward import Backward
+from pipeline.training.backward import Backward, Run
 from pipeline.training.capacity import Capacity
 
-_COMPILER_OPTIONS: dict[str, Any] = {
-    "fallback_random": True,  # the plain step's dropout masks, so that the two can be compared
+# A GPU takes the compiler's defaults: its patterns give an online softmax, and Triton's kernels
+# are built side by side.
+_CPU_COMPILER_OPTIONS: dict[str, Any] = {
     # These three only take time: no pattern applies, and the guard tries the generated code.
     "pattern_matcher": False,
     "cpp.vec_isa_ok": True,
@@ -29,9 +29,7 @@ def why_unavailable(device: torch.device, precision: str) -> str | None:
     if device.type == "cuda":
         if torch.cuda.get_device_capability(device) < (8, 0):
             return "flash attention needs an Ampere GPU or a later one"
-        if precision == "fp32":
-            return "flash attention needs bf16 or fp16"
-        return None if find_spec("triton") else "Triton is not installed"
+        return "flash attention needs bf16 or fp16" if precision == "fp32" else None
     if device.type != "cpu":
         return f"the fast step does not run on {device.type}"
     if not shutil.which(cpp_compiler()):
@@ -51,12 +49,20 @@ class FastStep:
     """Layers are compiled singly: one compilation serves all of a kind, however deep the model."""
 
     def __init__(
-        self, backward: Backward, capacity: Capacity, example: Parcel, graphs: Graphs | None
+        self,
+        backward: Backward,
+        capacity: Capacity,
+        example: Parcel,
+        graphs: Graphs | None,
+        compiled: bool,
     ) -> None:
-        self.capacity, self._backward = capacity, backward
+        self.capacity, self._backward, self.compiled = capacity, backward, compiled
         self.inputs = example.send().clone()
         self._tensors = example.unpack(self.inputs)
-        self._run = torch.compile(_call, fullgraph=True, dynamic=False, options=_COMPILER_OPTIONS)
+        self._run: Run = _call
+        if compiled:
+            options = _CPU_COMPILER_OPTIONS if self.inputs.is_cpu else None
+            self._run = torch.compile(_call, fullgraph=True, dynamic=False, options=options)
         self._unfinished = list[Work]()
         self._replays = graphs.capture(self._first_half, self._second_half) if graphs else None
 

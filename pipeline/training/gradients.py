@@ -61,6 +61,10 @@ class Gradients:
     def step_name(self) -> str:
         return "fast" if self.fast_step else "plain"
 
+    def leave_fast_step(self) -> None:
+        self.fast_step = None
+        self.backward.model.dropout.draws_ahead_on_gpu = False
+
     def prepare(self, plan: BatchPlan) -> Share:
         """For the fast step, unless there is none or this is a rare batch that it cannot hold."""
         rows, candidates = plan.rows[self._team.rank :: self._team.size], self.draw_candidates(plan)
@@ -136,7 +140,7 @@ class Gradients:
 
     def _give_up_fast_step(self, plan: BatchPlan) -> Share:
         log.warning("Taking the plain step from here on: the fast one ran out of memory.")
-        self.fast_step = None
+        self.leave_fast_step()
         return self.prepare(plan)
 
     def _split(self, plan: BatchPlan, failed: Share) -> Share:

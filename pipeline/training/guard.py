@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
 from itertools import islice
 
 import torch
@@ -27,21 +28,34 @@ SAMPLED_BATCHES = 200
 COMPARED_BATCHES = 2  # the second shows that a replay reads its new inputs
 # The distance between two gradients, as a share of their length, that rounding accounts for.
 TOLERANCES = {"fp32": 0.005, "bf16": 0.15, "fp16": 0.15}
-# Where compiling breaks even. A CPU gains on each activation, and a GPU on each launch.
-CPU_BREAK_EVEN_ACTIVATIONS = 1e9
-GPU_BREAK_EVEN_LAYER_STEPS = 40_000
-BREAK_EVEN_MINUTES = 4
+# Where start-up breaks even. A CPU gains on each activation, and a GPU on each launch.
+CPU_BREAK_EVEN_ACTIVATIONS = 1.5e8
+GPU_BREAK_EVEN_LAYER_STEPS = 2_000
+BREAK_EVEN_MINUTES = 0.5
+GPU_COMPILING_LAYER_STEPS = 100_000
+COMPILING_MINUTES = 10
 
 
 def repays_start_up(model: ModelConfig, config: TrainingConfig, device: torch.device) -> bool:
     """By the whole run's plan and never by a clock, so that a resumed run decides alike."""
     if config.max_minutes and config.max_minutes < BREAK_EVEN_MINUTES:
         return False
-    layers = (model.encoder_layers + model.decoder_layers) * (2 if config.consistency else 1)
-    layer_steps = layers * config.max_steps
+    layer_steps = _layer_steps(model, config)
     if device.type == "cuda":
         return layer_steps >= GPU_BREAK_EVEN_LAYER_STEPS
     return layer_steps * config.batch_tokens * model.width >= CPU_BREAK_EVEN_ACTIVATIONS
+
+
+def repays_compiling(model: ModelConfig, config: TrainingConfig, device: torch.device) -> bool:
+    """Never on a CPU, where it takes most of a minute and gains a few percent."""
+    if device.type != "cuda" or (config.max_minutes and config.max_minutes < COMPILING_MINUTES):
+        return False
+    return _layer_steps(model, config) >= GPU_COMPILING_LAYER_STEPS
+
+
+def _layer_steps(model: ModelConfig, config: TrainingConfig) -> int:
+    passes = 2 if config.consistency else 1
+    return (model.encoder_layers + model.decoder_layers) * passes * config.max_steps
 
 
 def choose_step(
@@ -53,17 +67,20 @@ def choose_step(
 ) -> None:
     """Gives `gradients` and `optimizer` their fast parts, or says in one line why not."""
     model, started = gradients.backward.model, time.perf_counter()
+    plan = model.config, config, model.device
+    compiled = runtime.compile or (repays_compiling(*plan) and find_spec("triton") is not None)
     level, reason = logging.INFO, None
     if runtime.compile is False:
         reason = "runtime.compile is false"
-    elif runtime.compile is None and not repays_start_up(model.config, config, model.device):
-        reason = "this run is too short to repay compiling"
+    elif runtime.compile is None and not repays_start_up(*plan):
+        reason = "this run is too short to repay the fast one's start-up"
     else:
         level = logging.WARNING
         reason = why_unavailable(model.device, runtime.precision)
-        reason = reason or _try_fast_step(gradients, optimizer, config, runtime.precision)
+        reason = reason or try_fast_step(gradients, optimizer, config, runtime.precision, compiled)
     if reason := next(filter(None, team.gather(reason)), None):
-        gradients.fast_step = optimizer.replayed_update = None
+        gradients.leave_fast_step()
+        optimizer.replayed_update = None
         release_memory(model.device)
         if team.leads:
             log.log(level, "Taking the plain step: %s.", reason.rstrip("."))
@@ -72,13 +89,19 @@ def choose_step(
         log.info("Taking the fast step: it agrees with the plain one (%.0f s).", seconds)
 
 
-def _try_fast_step(
-    gradients: Gradients, optimizer: Optimizer, config: TrainingConfig, precision: str
+def try_fast_step(
+    gradients: Gradients,
+    optimizer: Optimizer,
+    config: TrainingConfig,
+    precision: str,
+    compiled: bool,
 ) -> str | None:
-    log.info("Compiling the fast step.")
+    """Returns why the fast step may not be used. Distances and tracebacks go to the debug log."""
+    if compiled:
+        log.info("Compiling the fast step.")
     try:
         graphs = graphs_for(gradients.backward.model.device)
-        if not _gradients_agree(gradients, config, graphs, TOLERANCES[precision]):
+        if not _gradients_agree(gradients, config, graphs, compiled, TOLERANCES[precision]):
             return "the fast one gave another loss or other gradients"
         if graphs and not _updates_agree(optimizer, graphs, config.learning_rate):
             return "the replayed update gave other weights"
@@ -108,11 +131,16 @@ def _sample_run(gradients: Gradients, config: TrainingConfig) -> tuple[Capacity,
 
 
 def _gradients_agree(
-    gradients: Gradients, config: TrainingConfig, graphs: Graphs | None, tolerance: float
+    gradients: Gradients,
+    config: TrainingConfig,
+    graphs: Graphs | None,
+    compiled: bool,
+    tolerance: float,
 ) -> bool:
     backward, (capacity, samples) = gradients.backward, _sample_run(gradients, config)
     model, place = backward.model, (backward.model.config.start_id, backward.model.device)
     backward.weight.fill_(256 / capacity.tokens[1])  # well within fp16's range
+    model.dropout.draws_ahead_on_gpu = compiled
 
     def outcome(share: Share, seed: int) -> tuple[Tensor, list[Tensor]]:
         torch.manual_seed(seed)
@@ -124,10 +152,12 @@ def _gradients_agree(
     plain = [Share([collate(pairs, *place, capacity.tokens)]) for pairs in samples]
     expected = [outcome(share, seed) for seed, share in enumerate(plain)]
     parcels = [capacity.collate(pairs, *place) for pairs in samples]
-    gradients.fast_step = FastStep(backward, capacity, parcels[0], graphs)
+    gradients.fast_step = FastStep(backward, capacity, parcels[0], graphs, compiled)
     for seed, (parcel, (loss, wanted)) in enumerate(zip(parcels, expected, strict=True)):
         fast_loss, found = outcome(Share([parcel], fast=True), seed)
-        if not (_agree([fast_loss], [loss], tolerance / 10) and _agree(found, wanted, tolerance)):
+        distances = _distance([fast_loss], [loss]), _distance(found, wanted)
+        log.debug("Distance of the losses %.3g, and of the gradients %.3g.", *distances)
+        if not (distances[0] <= tolerance / 10 and distances[1] <= tolerance):
             return False
     return True
 
@@ -153,13 +183,17 @@ def _updates_agree(optimizer: Optimizer, graphs: Graphs, rate: float) -> bool:
         wanted = changes(optimizer.update)
         (optimizer.replayed_update,) = graphs.capture(optimizer.update)
         pairs = zip(changes(optimizer.replayed_update), wanted, strict=True)
-        return all(_agree([found], [change], TOLERANCES["bf16"]) for found, change in pairs)
+        distances = torch.tensor([_distance([replayed], [change]) for replayed, change in pairs])
+        log.debug("Distance of the updates %.3g.", distances.max())
+        return bool(distances.max() <= TOLERANCES["bf16"])
     finally:
         restore()
 
 
-def _agree(found: Sequence[Tensor], wanted: Sequence[Tensor], tolerance: float) -> bool:
-    """Tensor by tensor. One that is far smaller than the others is mostly rounding."""
+def _distance(found: Sequence[Tensor], wanted: Sequence[Tensor]) -> float:
+    """The largest of any tensor, as a share of its length. It is NaN if a value is."""
     lengths = torch.stack([tensor.norm() for tensor in wanted])
     distances = torch.stack([(a - b).norm() for a, b in zip(found, wanted, strict=True)])
-    return bool((distances <= tolerance * lengths.clamp_min(lengths.median() / 10)).all())
+    # A tensor that is far smaller than the others is mostly rounding.
+    shares = distances / lengths.clamp_min(lengths.median() / 10)
+    return float(torch.where(distances == 0, 0, shares).max())

@@ -14,6 +14,7 @@ from pipeline.device.memory import keep_freed_memory
 from pipeline.device.monitor import Monitor
 from pipeline.errors import UserError
 from pipeline.model.transformer import Transformer
+from pipeline.training.averaging import STEPS_BETWEEN_SAMPLES, WeightAverage
 from pipeline.training.batches import BatchPlan, Position, plan_batches
 from pipeline.training.best import Best
 from pipeline.training.checkpoints import Checkpoints
@@ -71,6 +72,7 @@ class Trainer:
         self.optimizer = Optimizer(model, config, runtime.precision, exchange)
         self.gradients = Gradients(model, dataset, config, runtime, exchange)
         self.schedule, self.progress, self.best = Schedule(config), Progress(), Best()
+        self.average = WeightAverage()
         self._meter = Meter(model.device)
         self._saved = Progress()
         self._clock_zero: float | None = None
@@ -109,6 +111,7 @@ class Trainer:
                 wishes = [now, bool(should_stop()), unsaved]
                 progress.seconds, stopping, retrying = self.team.largest(wishes)
                 self._advance(plan)
+                self._sample_weights()
                 validating = self._finished() or progress.step % config.validate_every == 0
                 reporting = progress.step % report_every == 0
                 saving = validating or stopping or self._save_is_due() or (retrying and reporting)
@@ -151,6 +154,7 @@ class Trainer:
             "progress": asdict(self.progress),
             "cooldown": self.schedule.cooldown,
             "best": vars(self.best),
+            "average": vars(self.average),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -159,6 +163,7 @@ class Trainer:
         self.progress, self._saved = Progress(**state["progress"]), Progress(**state["progress"])
         self.schedule.cooldown = state["cooldown"]
         self.best = Best(**state["best"])
+        self.average = WeightAverage(**state.get("average", {}))  # version 1 had none
 
     def _resume(self) -> None:
         state = self.team.from_leader(self.checkpoints.load_newest() if self.team.leads else None)
@@ -177,6 +182,12 @@ class Trainer:
         progress.step += 1
         progress.epoch, progress.batch = plan.following
         progress.target_tokens += plan.target_tokens
+
+    def _sample_weights(self) -> None:
+        step, share = self.progress.step, self.config.averaged_share
+        near_the_end = self.schedule.progress(step, self.progress.seconds) > 1 - share
+        if share and near_the_end and step % STEPS_BETWEEN_SAMPLES == 0:
+            self.average.add(self.model)
 
     def _report_steps(self, monitor: Monitor) -> None:
         progress = self.progress
@@ -199,11 +210,22 @@ class Trainer:
         step, patience = self.progress.step, self.config.patience
         bleu, loss = self._validate(self.gradients.micro_batch_tokens)
         self.best.consider(self.model, step, bleu, loss)
+        if self._finished() and self.average.samples > 1:
+            bleu, loss = self._try_average(bleu, loss)
         self._record({"valid_bleu": bleu, "valid_loss": loss})
         stalled = patience and self.best.validations_without_gain >= patience
         if stalled and not self.schedule.cooldown and not self._finished():
             self.schedule.stop_early(step)
             log.info("No gain in %d validations: stopping after a short cool-down.", patience)
+
+    def _try_average(self, last_bleu: float, last_loss: float) -> tuple[float, float]:
+        """Returns the figures of the better of the last weights and their average."""
+        with self.average.loaded_into(self.model):
+            bleu, loss = self._validate(self.gradients.micro_batch_tokens)
+            self.best.consider(self.model, self.progress.step, bleu, loss)
+        line = "The averaged weights have BLEU %.2f and loss %.3f, and the last ones %.2f and %.3f."
+        log.info(line, bleu, loss, last_bleu, last_loss)
+        return (bleu, loss) if bleu > last_bleu else (last_bleu, last_loss)
 
     def _save_is_due(self) -> bool:
         """Before a tenth of the run is at risk, however early it ends."""

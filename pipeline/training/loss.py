@@ -51,16 +51,19 @@ def _score(
 ) -> tuple[Tensor, Tensor]:
     """The loss without its mean-logit term, and the gradient of the logits."""
     real, chosen = labels != FILLER, labels.clamp_min(0)
-    predicted = logits.softmax(1, dtype=torch.float32)
-    log_likelihood = predicted.gather(1, chosen).clamp_min(1e-37).log()
+    # bf16 has float32's range, and on a CPU each float32 copy of the logits costs as much as
+    # the product that made them.
+    in_bf16 = logits.is_cpu and logits.dtype == torch.bfloat16
+    predicted = logits.softmax(1, dtype=torch.bfloat16 if in_bf16 else torch.float32)
+    log_likelihood = predicted.gather(1, chosen).float().clamp_min(1e-37).log()
     loss = ((smoothing * logits.gather(1, chosen).float() - log_likelihood) * real).sum()
     if consistency:
         twins = predicted.unflatten(0, (-1, 2))
         predicted = twins.lerp(twins.flip(1), -consistency).flatten(0, 1)
     # The gradient is the predicted distribution less the smoothed one.
-    on_label = torch.arange(logits.shape[1], device=logits.device) == labels
-    gradient = predicted.sub_(spread).sub_(on_label.float(), alpha=1 - smoothing).mul_(real)
-    return loss, gradient.to(logits.dtype)
+    gradient = predicted.sub_(spread.to(predicted.dtype)).mul_(real.to(predicted.dtype))
+    on_label = gradient.gather(1, chosen).float() - (1 - smoothing) * real
+    return loss, gradient.to(logits.dtype).scatter_(1, chosen, on_label.to(logits.dtype))
 
 
 def _chunk_rows(states: Tensor, pieces: int) -> int:

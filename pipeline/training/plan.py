@@ -7,32 +7,27 @@ from typing import Any
 import torch
 
 from pipeline.errors import UserError
-from pipeline.model.config import SHAPES, ModelConfig, Shape, Size
+from pipeline.model.config import SHAPES, EffortName, ModelConfig, Shape, Size, usual_batch_tokens
 from pipeline.model.transformer import Transformer
 from pipeline.training.config import TrainingConfig
+from pipeline.training.effort import EFFORTS
 from pipeline.vocabulary.dataset import Dataset
 from pipeline.vocabulary.tokenizer import Tokenizer
 
 # A section of params.yaml without its `auto` values.
 Settings = Mapping[str, Any]
 
-# The largest corpus, in target tokens, that each size is chosen for.
-SIZE_LIMITS: dict[Size, float] = {
-    "tiny": 3e6,
-    "small": 20e6,
-    "medium": 80e6,
-    "base": 1e9,
-    "big": math.inf,
-}
 # With only a time budget, the clock ends the run.
 UNLIMITED_STEPS = 10**9
 FINE_TUNING_EPOCHS = 8
 FINE_TUNING_RATE_SHARE = 0.1
 
 
-def choose_model(asked: Settings, dataset: Dataset, tokenizer: Tokenizer) -> ModelConfig:
-    tokens = dataset.tokens["target"]
-    by_corpus = next(size for size, limit in SIZE_LIMITS.items() if tokens <= limit)
+def choose_model(
+    asked: Settings, dataset: Dataset, tokenizer: Tokenizer, effort: EffortName = "quick"
+) -> ModelConfig:
+    tokens, limits = dataset.tokens["target"], EFFORTS[effort].size_limits
+    by_corpus = next(size for size, limit in limits.items() if tokens <= limit)
     shape = _shape(asked.get("size", by_corpus), asked)
     if shape.width % shape.heads:
         raise UserError(f"model.heads ({shape.heads}) must divide model.width ({shape.width}).")
@@ -58,12 +53,20 @@ def keep_shape(asked: Settings, parent: ModelConfig) -> ModelConfig:
 
 
 def choose_training(
-    asked: Settings, seed: int, dataset: Dataset, model: ModelConfig, distance: float = 1.0
+    asked: Settings,
+    seed: int,
+    dataset: Dataset,
+    model: ModelConfig,
+    distance: float = 1.0,
+    steps_in_time: int | None = None,
 ) -> TrainingConfig:
-    """`distance` is a parent's from the text. At 1 the settings are those for no parent."""
-    tokens = dataset.tokens["target"]
+    """`distance` is a parent's from the text. At 1 the settings are those for no parent.
+
+    With `steps_in_time` the clock ends the run, which is expected to take that many steps.
+    """
+    tokens, effort = dataset.tokens["target"], EFFORTS[asked.get("effort", "quick")]
     epoch_tokens = tokens * sum(pairs * weight for pairs, weight in dataset.parts) / len(dataset)
-    usual_batch = max(256, min(model.width**2 // 16, 32768, tokens // 16))
+    usual_batch = max(256, min(usual_batch_tokens(model.width), tokens // 16))
     epoch_steps = max(1, epoch_tokens / asked.get("batch_tokens", usual_batch))
     usual_epochs = min(30, max(4, 4000 / math.sqrt(tokens)))
     usual_rate = round(0.006 * min(1, 192 / model.width), 5)
@@ -71,20 +74,24 @@ def choose_training(
     def between(near: float, far: float) -> float:
         return float(near ** (1 - distance) * far**distance)
 
-    epochs = between(min(FINE_TUNING_EPOCHS, usual_epochs), usual_epochs)
-    steps = asked.get("max_steps", round(epoch_steps * epochs))
+    epochs = between(min(FINE_TUNING_EPOCHS, usual_epochs), usual_epochs) * effort.epoch_factor
+    steps = asked.get("max_steps", steps_in_time or round(epoch_steps * epochs))
+    dropout = min(effort.max_dropout, effort.dropout_per_epoch * steps / epoch_steps)
     # Small steps for a near parent, so that its knowledge lasts.
     rate = asked.get("learning_rate", round(usual_rate * between(FINE_TUNING_RATE_SHARE, 1), 6))
+    # So that the weights forget at the same pace, as a share of the run, however long it is.
+    weight_decay = 2 * effort.weight_decay_factor / (rate * steps)
     narrow, sampled = model.width <= 256, min(1024, model.vocab_size // 8)
     usual: dict[str, Any] = {
-        "max_steps": UNLIMITED_STEPS if "max_minutes" in asked else steps,
+        "max_steps": UNLIMITED_STEPS if steps_in_time else steps,
         "batch_tokens": usual_batch,
         "learning_rate": rate,
         "momentum": 0.8 if model.width <= 128 else 0.9 if narrow else 0.95,
         "warmup_steps": min(steps // 10, model.width // 2),
-        # So that the weights forget at the same pace, as a share of the run, however long it is.
-        "weight_decay": round(min(0.2, max(0.01, 2 / (rate * steps))), 3),
-        "dropout": round(min(0.25, max(0.03, 0.012 * steps / epoch_steps)), 2),
+        "weight_decay": round(min(0.2, max(0.01, weight_decay)), 3),
+        "dropout": round(max(0.03, dropout), 2),
+        "consistency": effort.consistency,
+        "averaged_share": effort.averaged_share,
         "sampled_pieces": sampled if narrow and model.vocab_size >= 3000 else 0,
         "validate_every": min(2000, max(100, math.ceil(steps / 5))),
     }
@@ -95,11 +102,13 @@ def choose_training(
             "sampled_pieces": 0,
             "validate_every": min(2000, max(10, math.ceil(steps / 5))),
         }
-    return TrainingConfig(**{**usual, **asked}, seed=seed)
+    chosen = {**usual, **asked}
+    token_dropout = effort.token_dropout_share * chosen["dropout"]
+    return TrainingConfig(**chosen, token_dropout=token_dropout, seed=seed)
 
 
 def new_model(shape: ModelConfig, config: TrainingConfig, dataset: Dataset) -> Transformer:
     torch.manual_seed(config.seed)
-    model = Transformer(shape, config.dropout)
+    model = Transformer(shape, config.dropout, config.token_dropout)
     model.start_from_frequencies(torch.from_numpy(dataset.piece_counts))
     return model

@@ -3,11 +3,14 @@
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 log = logging.getLogger(__name__)
+
+SECONDS_TO_KNOW_THE_PACE = 10
 
 
 class ProgressBar:
@@ -19,6 +22,7 @@ class ProgressBar:
         self._task = self._bar.add_task("starting", total=1)
         self._shown = (-1, -1)
         self._first: tuple[float, float] | None = None
+        self._has_estimated = False
 
     def __enter__(self) -> "ProgressBar":
         if self._bar.console.is_terminal:
@@ -37,20 +41,36 @@ class ProgressBar:
         if "progress" not in metrics:
             return
         done = metrics["progress"]
-        rate, left = metrics["tokens_per_second"], self._time_left(done, metrics["seconds"])
-        line = f"step {step}  loss {metrics['loss']:.3f}  {rate:,.0f} tokens/s{left}"
+        line = (
+            f"step {step}  loss {metrics['loss']:.3f}  {metrics['tokens_per_second']:,.0f} tokens/s"
+        )
+        left = self._seconds_left(done, metrics["seconds"])
+        if left is not None:
+            line += f"  {timedelta(seconds=round(left))} left"
+            self._estimate_once(left, metrics["seconds"])
         self._bar.update(self._task, completed=done, description=line)
         moment = int(done * 20), int(metrics["seconds"] / 60)
         if not self._bar.console.is_terminal and moment != self._shown:
             self._shown = moment
             log.info("%3.0f%%  %s", 100 * min(1, done), line)
 
-    def _time_left(self, done: float, now: float) -> str:
+    def _seconds_left(self, done: float, now: float) -> float | None:
         """By the pace since the first report, which leaves compiling out."""
         done_at_first, then = self._first = self._first or (done, now)
         if done <= done_at_first:
-            return ""
-        minutes, seconds = divmod(
-            round((now - then) * max(0, 1 - done) / (done - done_at_first)), 60
-        )
-        return f"  {minutes // 60}:{minutes % 60:02}:{seconds:02} left"
+            return None
+        return (now - then) * max(0, 1 - done) / (done - done_at_first)
+
+    def _estimate_once(self, seconds_left: float, now: float) -> None:
+        """In a line of its own, which stays on a terminal when the bar has gone."""
+        assert self._first
+        if self._has_estimated or now - self._first[1] < SECONDS_TO_KNOW_THE_PACE:
+            return
+        self._has_estimated = True
+        minutes = seconds_left / 60
+        if minutes >= 120:
+            log.info("Training should take about %.1f more hours.", minutes / 60)
+        elif minutes >= 1.5:
+            log.info("Training should take about %.0f more minutes.", minutes)
+        else:
+            log.info("Training should take about %.0f more seconds.", seconds_left)

@@ -2,19 +2,19 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from statistics import fmean
 
 import numpy as np
 import torch
-from sacrebleu.metrics.bleu import BLEUScore
 
 from pipeline.annotations import inline
 from pipeline.corpus.prepared import HeldOut
-from pipeline.decoding.length import choose_exponent
-from pipeline.decoding.torch_engine import TorchEngine
+from pipeline.decoding.engine import Engine
 from pipeline.device.precision import autocast, decoding_precision
+from pipeline.evaluation.length import choose_exponent
 from pipeline.evaluation.scores import corpus_bleu
 from pipeline.model.config import ModelInfo
 from pipeline.model.transformer import Transformer
@@ -41,16 +41,24 @@ class Validation:
         info: ModelInfo,
         texts: Mapping[Direction, HeldOut],
         team: Team,
+        new_engine: Callable[[Transformer, Tokenizer, str], Engine],
         precision: str = "auto",
     ) -> None:
+        self._model = model
+        self.new_engine = partial(new_engine, model, tokenizer, precision)
         self.directions = [
             DirectionValidation(model, tokenizer, info.facing(*d, "It"), text, team, precision)
             for d, text in texts.items()
         ]
 
     def __call__(self, micro_batch_tokens: int) -> tuple[float, float]:
-        bleus, losses = zip(*(one(micro_batch_tokens) for one in self.directions), strict=True)
-        return fmean(bleus), fmean(losses)
+        """Greedy BLEU, and the loss a token."""
+        bleu, loss = 0.0, self.loss(micro_batch_tokens)
+        if math.isfinite(loss):
+            engine = self.new_engine()
+            bleu = fmean(direction.greedy_bleu(engine) for direction in self.directions)
+        self._model.train()
+        return bleu, loss
 
     def loss(self, micro_batch_tokens: int) -> float:
         return fmean(one.loss(micro_batch_tokens) for one in self.directions)
@@ -68,10 +76,8 @@ class DirectionValidation:
         team: Team,
         precision: str = "auto",
     ) -> None:
-        self._model, self._team, self._target = model, team, info.target
+        self._model, self._team, self._tokenizer, self.info = model, team, tokenizer, info
         self._precision = decoding_precision(model.device, precision)
-        engine = TorchEngine(model, tokenizer.unknown_id, precision)
-        self.translation = TextTranslation(engine, tokenizer, info)
         own = text[team.rank :: team.size]
         self._sources, self._references = own.sources, text.references
         sides: tuple[list[list[int]], ...]
@@ -88,37 +94,35 @@ class DirectionValidation:
         ]
         self._pairs = sorted(pairs, key=lambda pair: -max(map(len, pair)))
 
-    def __call__(self, micro_batch_tokens: int) -> tuple[float, float]:
-        """BLEU, and the loss a token."""
-        loss = self.loss(micro_batch_tokens)
-        bleu = self._bleu(beam=1).score if math.isfinite(loss) else 0.0
-        self._model.train()
-        return bleu, loss
-
     def loss(self, micro_batch_tokens: int) -> float:
         self._model.eval()
         total, tokens = np.sum(self._team.gather(self._summed_loss(micro_batch_tokens)), axis=0)
         return float(total / tokens)
 
-    def choose_length_exponent(self) -> float:
-        """The one that makes beam search's translations as long as the references."""
-        self._model.eval()
+    def greedy_bleu(self, engine: Engine) -> float:
+        lines = self._translate(self.translation(engine), beam=1)
+        return corpus_bleu(lines, self._references, self.info.target).score
 
-        def ratio(exponent: float) -> float:
-            self.translation.engine.length_exponent = exponent
-            return self._bleu(BEAM).ratio
+    def choose_length_exponent(self, engine: Engine) -> float:
+        @cache
+        def translate(exponent: float) -> list[str]:
+            return self._translate(self.translation(engine, exponent), BEAM)
 
-        exponent = self.translation.engine.length_exponent = choose_exponent(ratio)
-        direction = self.translation.info.direction
+        exponent = choose_exponent(translate, self._references, self.info.target)
+        direction = self.info.direction
         log.info("From %s, beam search will use a length exponent of %g.", direction, exponent)
         return exponent
 
-    def _bleu(self, beam: int) -> BLEUScore:
+    def translation(self, engine: Engine, length_exponent: float = 1.0) -> TextTranslation:
+        info = replace(self.info, length_exponent=length_exponent)
+        return TextTranslation(engine, self._tokenizer, info)
+
+    def _translate(self, translation: TextTranslation, beam: int) -> list[str]:
         hypotheses = [""] * len(self._references[0])
-        shares = self._team.gather(self.translation.texts(self._sources, beam))
+        shares = self._team.gather(translation.texts(self._sources, beam))
         for rank, share in enumerate(shares):
             hypotheses[rank :: self._team.size] = share
-        return corpus_bleu(hypotheses, self._references, self._target)
+        return hypotheses
 
     @torch.no_grad()
     def _summed_loss(self, micro_batch_tokens: int) -> tuple[float, int]:

@@ -29,14 +29,34 @@ def align(source_side: Side, target_side: Side) -> Alignment:
     first_source = np.repeat(source_lengths.cumsum() - source_lengths, target_lengths)
     places = (first_source - (fan_out.cumsum() - fan_out))[token] + np.arange(len(token))
     size = target.max() + 1
-    keys, links = np.unique(source[places] * size + target[token], return_inverse=True)
+    keys, links = distinct(source[places] * size + target[token])
     sources, targets = np.divmod(keys, size)
     chances = np.ones(len(keys))
     for _ in range(ROUNDS):
         weights = chances[links]
-        counts = np.bincount(links, weights / np.bincount(token, weights)[token])
+        weights /= np.repeat(np.bincount(token, weights, len(target)), fan_out)
+        counts = np.bincount(links, weights)
         chances = counts / np.bincount(sources, counts)[sources]
     return Alignment(sources, targets, chances, links)
+
+
+def distinct(values: Ids) -> tuple[Ids, Ids]:
+    """As `np.unique` with `return_inverse`, which is most of aligning if it has to argsort.
+
+    A plain sort is several times quicker, so each value carries its place in its low bits.
+    """
+    place_bits = len(values).bit_length()
+    if int(values.max()).bit_length() + place_bits > 63:
+        return np.unique(values, return_inverse=True)
+    packed = values << place_bits
+    packed |= np.arange(len(values))
+    packed.sort()
+    order = packed & ((1 << place_bits) - 1)
+    packed >>= place_bits
+    is_first = np.append(True, packed[1:] != packed[:-1])
+    inverse = np.empty_like(order)
+    inverse[order] = is_first.cumsum() - 1
+    return packed[is_first], inverse
 
 
 def confident_links(

@@ -24,7 +24,7 @@ class Dataset:
 
     def __init__(self, folder: Path) -> None:
         manifest = read_manifest(folder / "dataset.json", FORMAT_VERSION)
-        self._folder = folder
+        self._folder, self._maps = folder, dict[str, Ids]()
         self._id_type = manifest["id_type"]
         self.parts: list[tuple[int, float]] = [tuple(part) for part in manifest["parts"]]
         self.longest: dict[str, int] = manifest["longest"]
@@ -53,8 +53,10 @@ class Dataset:
         return self._map(f"{side}.ids", self._id_type)[places].astype(np.int64), lengths
 
     def _map(self, name: str, dtype: str) -> Ids:
-        # Mapped for one read at a time, so the corpus stays in the page cache, not in the process.
-        return np.asarray(np.memmap(self._folder / name, dtype, mode="r"))
+        # Kept open: in a new map, each read would fault its pages in again.
+        if name not in self._maps:
+            self._maps[name] = np.asarray(np.memmap(self._folder / name, dtype, mode="r"))
+        return self._maps[name]
 
 
 class Chunk(NamedTuple):

@@ -5,7 +5,9 @@ from pipeline.annotations.matches import Match
 from pipeline.corpus import near_matches
 from pipeline.corpus.prepared import Part, TrainingCorpus
 from pipeline.corpus.sample import generate_pairs
+from pipeline.corpus.training_index import index_of
 from pipeline.evaluation.calibration import least_worth_repairing
+from pipeline.memory.index import Index
 from pipeline.text.placeholders import STANDARD
 from pipeline.text.segment import Segment
 from pipeline.translation.confidence import Signs, expected_chrf, fit_weights
@@ -38,6 +40,15 @@ def test_a_patched_in_tag_brings_no_space_with_it():
 def corpus_of(folder, rows):
     write(folder / "train.tsv", "".join(f"{source}\t{target}\n" for source, target in rows))
     return TrainingCorpus(folder, "en", "de", 0, [Part(len(rows), 1.0, False)])
+
+
+def test_stages_share_an_index_only_while_the_text_is_the_same(tmp_path, monkeypatch):
+    shared, words = tmp_path / "indexes", ["a", "dog"]
+    index_of(corpus_of(tmp_path, [("A dog.", "Ein Hund.")]), shared)
+    (changed,) = index_of(corpus_of(tmp_path, [("A dog.", "Ein Rüde.")]), shared).with_words(words)
+    monkeypatch.delattr(Index, "replace_file")
+    (again,) = index_of(corpus_of(tmp_path, [("A dog.", "Ein Hund.")]), shared).with_words(words)
+    assert (changed.texts[1], again.texts[1]) == ("Ein Rüde.", "Ein Hund.")
 
 
 def test_a_pair_never_finds_itself_its_twin_or_its_own_sentence(tmp_path):

@@ -50,10 +50,11 @@ def fast_step(folder):
     """Through flash attention's own shape rules, traced whole as it is for a GPU."""
     trainer, _ = small_trainer(folder, small_model(dropout=0.1).to("meta").train())
     gradients, plan = trainer.gradients, first_plan(reversal_dataset(folder))
+    trainer.model.dropout.draws_ahead_on_gpu = True
     capacity = Capacity((224, 224), 64, 0, longest=9)
     (pairs,) = gradients.cut(capacity, plan.rows, None)
     example = capacity.collate(pairs, 1, torch.device("meta"))
-    gradients.fast_step = FastStep(gradients.backward, capacity, example, None)
+    gradients.fast_step = FastStep(gradients.backward, capacity, example, None, compiled=True)
     graphs = []
     torch.compiler.reset()
     with torch.compiler.set_stance(
@@ -61,6 +62,8 @@ def fast_step(folder):
     ):
         loss, _ = trainer.step(plan, gradients.prepare(plan))
     assert ["varlen_attn" in graph.code for graph in graphs] == [True, True, False]
+    # The compiler of torch 2.11 reorders what is drawn, and the guard would see other masks.
+    assert not any("rand" in graph.code or "functional.dropout" in graph.code for graph in graphs)
     return loss
 
 

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from pipeline.device.doctor import advise
 from pipeline.device.monitor import SUSTAINED_SAMPLES, find_problems
 from pipeline.device.precision import products_of_fixed_shapes, select_precision
 from pipeline.device.selection import explain_missing_cuda, find_device, select_device
@@ -82,3 +83,10 @@ def test_a_card_without_kernels_names_the_wheel(four_gpus, monkeypatch, caplog):
         select_device("cuda")
     assert select_device("auto").type == "cpu"
     assert "cu126" in caplog.text
+
+
+def test_several_gpus_are_advised_only_where_each_gets_enough_of_a_batch():
+    card = {"name": "H100", "memory_mb": 1, "free_memory_mb": 1, "precisions": ["bf16"]}
+    devices = [{"device": name, **card} for name in ("cuda:0", "cuda:1", "cuda:2", "cpu")]
+    (advice,) = advise(devices, {"tiny": 1024, "medium": 9216, "big": 32768})
+    assert "runtime.processes to 1 for tiny, 2 for medium, 3 for big." in advice

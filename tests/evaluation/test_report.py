@@ -20,12 +20,25 @@ def reading(losses, steps=900, **settings):
 
 
 def test_the_advice_follows_the_curve():
-    assert "max_steps=1800" in reading([3, 2.5, 2.3]).next_steps()[0][1]
+    assert reading([3, 2.5, 2.3]).next_steps()[0][1] == "nmtflow run --set train.effort=good"
+    assert "max_steps=1800" in reading([3, 2.5, 2.3], **{"train.effort": "best"}).next_steps()[0][1]
     assert "dropout=0.2" in reading([3, 2.5, 2.7]).next_steps()[0][1]
     assert [command for _, command in reading([3, 2.5, 2.5]).next_steps()] == [
         "nmtflow update FILE"
     ]
     assert "not known" in reading([3]).convergence
+
+
+def test_it_says_what_more_effort_would_bring_and_frees_what_would_hold_it_back():
+    good = reading([3, 2.5, 2.3], **{"train.effort": "good", "train.max_minutes": 5})
+    good.metrics["train"]["set_by_hand"] = "model.size"
+    assert "Effort best would be likely to bring" in good.more_effort
+    assert good.next_steps()[0][1].split(" --set ")[1:] == [
+        "train.effort=best",
+        "model.size=auto",
+        "train.max_minutes=null",
+    ]
+    assert "the highest" in reading([3, 2.5], **{"train.effort": "best"}).more_effort
 
 
 def test_it_says_why_training_stopped():

@@ -8,7 +8,7 @@ from pipeline.corpus.prepared import PreparedCorpus
 from pipeline.corpus.sample import generate_pairs
 from pipeline.decoding.torch_engine import TorchEngine
 from pipeline.errors import UserError
-from pipeline.export import exporter, shortlist
+from pipeline.export import exporter, scoring_engine, shortlist
 from pipeline.export.ctranslate2_format import write_ctranslate2
 from pipeline.export.exporter import Exporter, check_bleu
 from pipeline.model.config import ModelInfo
@@ -44,6 +44,17 @@ def test_exporting_fails_on_a_corrupted_weight(released, tmp_path, monkeypatch, 
     monkeypatch.setattr(exporter, "write_ctranslate2", write_corrupted)
     with pytest.raises(UserError, match=complaint):
         export(released, tmp_path / "export")
+
+
+def test_scoring_gives_the_trained_models_translations_also_on_a_full_disk(released, monkeypatch):
+    def refuse(*_):
+        raise OSError("No space left on device")
+
+    folder, (lines, _) = released / "artifacts/model", zip(*generate_pairs(40, 9), strict=True)
+    expected = open_model(folder, "cpu").texts(lines, 5)
+    assert scoring_engine.open_for_scoring(folder, "cpu", 1, "auto").texts(lines, 5) == expected
+    monkeypatch.setattr(scoring_engine, "write_weights", refuse)
+    assert scoring_engine.open_for_scoring(folder, "cpu", 1, "auto").texts(lines, 5) == expected
 
 
 def test_small_test_sets_get_more_tolerance():

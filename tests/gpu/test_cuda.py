@@ -1,12 +1,14 @@
 """Needs torch, numpy and this repository; no Prefect, DVC, MLflow or pydantic."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 
 from pipeline.decoding.torch_engine import TorchEngine
 from pipeline.device.monitor import Monitor
 from pipeline.device.precision import usable_precisions
-from pipeline.training.capacity import Capacity
 from pipeline.training.config import RuntimeConfig
 from pipeline.training.fast_step import why_unavailable
 from tests.support.models import (
@@ -101,13 +103,14 @@ def test_the_fast_step_passes_its_guard_learns_and_never_waits(tmp_path, half_pr
     assert sum(out == ids[::-1] for out, ids in zip(outputs, sources, strict=True)) >= 45
 
 
-def test_a_failed_capture_leaves_the_plain_step_working(tmp_path, monkeypatch, caplog):
-    trainer, plan = fast_trainer(tmp_path, "bf16")
-    batch = Capacity.batch
-    monkeypatch.setattr(Capacity, "batch", lambda self, x: (x[0].sum().item(), batch(self, x))[1])
-    trainer.start()
-    assert "Taking the plain step: the fast one failed" in caplog.text
-    assert trainer.step(plan, trainer.gradients.prepare(plan))[0].isfinite()
+def test_after_a_failed_capture_the_plain_step_works_and_survives_out_of_memory(tmp_path):
+    if reason := why_unavailable(GPU, "bf16"):
+        pytest.skip(reason)
+    command = [sys.executable, "-m", "tests.gpu.failed_capture", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Taking the plain step: the fast one failed" in done.stdout
+    assert "Out of memory" in done.stdout
 
 
 def test_training_survives_real_out_of_memory(tmp_path, cap_memory, caplog):

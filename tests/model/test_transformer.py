@@ -7,7 +7,7 @@ import torch
 from pipeline.errors import UserError
 from pipeline.model.cache import KVCache
 from pipeline.model.config import CONFIG_FILE, SHAPES, ModelConfig
-from pipeline.model.dropout import Dropout
+from pipeline.model.dropout import Dropout, drop_tokens
 from pipeline.model.files import load_model
 from pipeline.model.packing import pack, pack_sentences
 from pipeline.model.transformer import Transformer
@@ -65,12 +65,26 @@ def test_sizes_match_the_original_transformers(size, millions):
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
     torch.manual_seed(0)
-    dropped = Dropout(0.3)(torch.ones(1001, 333))
+    dropout, ones = Dropout(0.3), torch.ones(1001, 333)
+    dropped = dropout(ones, *dropout.draw(ones, 1))
     assert (dropped == 0).float().mean().item() == pytest.approx(0.3, abs=0.005)
     assert dropped.mean().item() == pytest.approx(1, abs=0.005)
     for rows in (dropped == 0, dropped.T == 0):
         neighbours = rows[:-1] & rows[1:]
         assert neighbours.float().mean().item() == pytest.approx(0.3**2, abs=0.005)
+
+
+def test_off_the_cpu_dropout_is_torchs_own_unless_the_compiled_step_asks():
+    dropout, x = Dropout(0.3), torch.ones(5, 8, device="meta")
+    assert dropout.draw(x, 2) == [None, None]
+    dropout.draws_ahead_on_gpu = True
+    assert [draws.shape for draws in dropout.draw(x, 2)] == [(13,), (13,)]
+
+
+def test_token_dropout_blanks_whole_tokens():
+    torch.manual_seed(0)
+    kept = drop_tokens(torch.ones(5000, 4), 0.1).mean(1)
+    assert set(kept.tolist()) == {0, 1} and kept.mean().item() == pytest.approx(0.9, abs=0.015)
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -4,6 +4,8 @@ import pytest
 
 from pipeline.corpus.sample import generate_pairs
 from pipeline.errors import UserError
+from pipeline.model.config import ModelInfo
+from pipeline.project import creation
 from pipeline.project.creation import create_from_recipe
 from pipeline.project.settings import read_yaml
 from tests.support.corpora import write, write_pairs
@@ -62,6 +64,41 @@ def test_a_users_own_files_go_all_the_way_and_their_text_stays_text(tmp_path):
     assert "has 21 lines but data/corpus.de has 22" in project.dvc("repro", status=255).stderr
     assert project.weights() == weights
     assert (project / "artifacts/corpus/train.tsv").exists()
+
+
+@pytest.mark.parametrize(
+    ("has_gpu", "settings", "effort"),
+    [
+        (False, {}, "auto"),
+        (True, {}, "good"),
+        (True, {"train.effort": "quick"}, "quick"),
+        (True, {"train.max_minutes": 60}, "auto"),
+    ],
+)
+def test_with_a_gpu_the_effort_is_good_unless_a_budget_is_given(
+    tmp_path, monkeypatch, has_gpu, settings, effort
+):
+    monkeypatch.setattr(creation, "has_gpu", lambda: has_gpu)
+    monkeypatch.setattr(creation, "_put_under_version_control", lambda _: None)
+    files = {"train": write_pairs(tmp_path, "tmx", list(generate_pairs(5)))}
+    creation.create_from_files(tmp_path / "new", "en", ["de"], files, settings)
+    assert read_yaml(tmp_path / "new/params.yaml")["train"]["effort"] == effort
+
+
+def test_an_effort_takes_the_place_of_a_recipes_budget(tmp_path):
+    refusal = nmtflow("init", tmp_path / "new", "--effort=great", status=2).stderr
+    assert "'quick', 'good' or 'best'" in refusal
+    nmtflow("init", tmp_path / "new", "--effort=best")
+    train = read_yaml(tmp_path / "new/params.yaml")["train"]
+    assert (train["effort"], train["max_steps"]) == ("best", "auto")
+
+
+def test_minutes_alone_pick_an_effort_and_record_it(project):
+    project.set("train.max_steps=auto", "train.max_minutes=0.01")
+    assert "For 0.01 minutes, the effort is quick." in project.dvc("repro", "train").stderr
+    settings = ModelInfo.load(project / "artifacts/model").settings
+    assert settings["train.effort"] == project.metrics("train")["effort"] == "quick"
+    assert settings["train.max_steps"] > project.metrics("train")["steps"]
 
 
 def test_a_folder_in_use_is_left_alone(tmp_path):

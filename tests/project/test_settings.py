@@ -26,7 +26,17 @@ def test_recipes_are_valid(name):
 
 
 def test_the_repository_is_a_project():
-    assert load_params(Path(__file__).parents[2] / "params.yaml").format_version == 1
+    assert load_params(Path(__file__).parents[2] / "params.yaml").format_version == 2
+
+
+def test_a_first_versions_consistency_of_0_is_auto_until_someone_sets_it(params_file):
+    text = params_file.read_text().replace("format_version: 2", "format_version: 1")
+    params_file.write_text(text.replace("consistency: auto", "consistency: 0"))
+    assert "train.consistency" not in load_params(params_file).changed(), "saved state resumes"
+    check_and_apply(["train.effort=best"], {})
+    assert load_params(params_file).train.consistency is None
+    check_and_apply(["train.consistency=0"], {})
+    assert load_params(params_file).train.consistency == 0
 
 
 def test_the_commented_file_lists_every_setting_at_its_default():

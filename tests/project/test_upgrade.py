@@ -63,7 +63,8 @@ def test_an_upgrade_keeps_what_is_the_users_and_retrains_nothing(released, finis
     graph, settings = ((released / name).read_text() for name in ("dvc.yaml", "params.yaml"))
     assert OWN_STAGE in graph
     assert graph.count("# from the agency") == before[0].count(b"# from the agency")
-    assert [line for line in before[1].decode().splitlines() if line not in settings] == []
+    changed = [line for line in before[1].decode().splitlines() if line not in settings]
+    assert changed == ["format_version: 1"]
     assert "t5-small\n\n# Ask Legal first.\nexport:" in settings
     found, wanted = read_yaml(released / "params.yaml"), recipe_document(None)
     assert dict(flatten_settings(found)).keys() == dict(flatten_settings(wanted)).keys()

@@ -13,11 +13,12 @@ from tests.support.models import small_model, small_trainer
 
 HERE = Path(__file__).parent
 VERSIONS = sorted(HERE.glob("v[0-9]*"))  # each has the formats that changed in it
+WITH_MODELS = [version for version in VERSIONS if (version / "model").exists()]
 WITH_CHECKPOINTS = [version for version in VERSIONS if (version / "checkpoints").exists()]
 
 
 @pytest.mark.parametrize("kind", ["model", "export"])
-@pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
+@pytest.mark.parametrize("version", WITH_MODELS, ids=lambda path: path.name)
 def test_a_stored_model_translates_as_it_did(version, kind):
     sources, *columns = zip(*read_rows(version / "expected.tsv"), strict=True)
     found = Translator(version / kind, device="cpu", source="en", target="de").translate(sources)

@@ -171,17 +171,27 @@ def test_a_batch_with_too_many_candidates_takes_the_plain_step_alone(tmp_path, u
     assert trainer.gradients.fast_step
 
 
+def test_by_default_a_cpu_takes_it_without_compiling(tmp_path):
+    trainer = started(tmp_path, RuntimeConfig(), max_steps=10**6)
+    assert trainer.gradients.fast_step and not trainer.gradients.fast_step.compiled
+
+
 @pytest.mark.parametrize(
-    ("device", "budget", "repays"),
+    ("device", "budget", "fast", "compiled"),
     [
-        ("cpu", {"max_steps": 250}, False),
-        ("cpu", {"max_steps": 5000}, True),
-        ("cpu", {"max_steps": 10**9, "max_minutes": 1}, False),
-        ("cpu", {"max_steps": 10**9, "max_minutes": 60}, True),
-        ("cuda", {"max_steps": 2400}, False),
-        ("cuda", {"max_steps": 50_000}, True),
+        ("cpu", {"max_steps": 100}, False, False),
+        ("cpu", {"max_steps": 1200}, True, False),
+        ("cpu", {"max_steps": 10**9, "max_minutes": 0.1}, False, False),
+        ("cpu", {"max_steps": 10**9, "max_minutes": 60}, True, False),
+        ("cuda", {"max_steps": 100}, False, False),
+        ("cuda", {"max_steps": 2400}, True, False),
+        ("cuda", {"max_steps": 10**9, "max_minutes": 2}, True, False),
+        ("cuda", {"max_steps": 50_000}, True, True),
     ],
 )
-def test_it_is_the_default_only_for_runs_that_repay_compiling(device, budget, repays):
+def test_it_and_compiling_are_the_default_only_for_runs_that_repay_them(
+    device, budget, fast, compiled
+):
     model, config = ModelConfig(*SHAPES["tiny"], 8000), TrainingConfig(batch_tokens=1024, **budget)
-    assert guard.repays_start_up(model, config, torch.device(device)) == repays
+    assert guard.repays_start_up(model, config, torch.device(device)) == fast
+    assert guard.repays_compiling(model, config, torch.device(device)) == compiled

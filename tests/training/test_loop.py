@@ -8,6 +8,7 @@ import torch
 
 from pipeline.decoding.torch_engine import TorchEngine
 from pipeline.errors import UserError
+from pipeline.training import adamw
 from pipeline.training.checkpoints import Checkpoints
 from pipeline.training.config import RuntimeConfig, TrainingConfig
 from pipeline.training.schedule import Schedule
@@ -94,8 +95,17 @@ def test_the_rate_warms_up_holds_and_falls_to_zero():
     assert rates == pytest.approx([0.1, 1, 1, 0.5, 0])
 
 
-@pytest.mark.parametrize("optimizer", ["muon", "adamw"])
-def test_a_non_finite_loss_changes_nothing(tmp_path, optimizer):
+def ignore_found_inf(monkeypatch):
+    """As older releases of torch do on MPS."""
+    fused = torch._fused_adamw_
+    monkeypatch.setattr(torch, "_fused_adamw_", lambda *a, found_inf, **k: fused(*a, **k))
+    monkeypatch.setattr(adamw, "IGNORE_FOUND_INF", {"cpu"})
+
+
+@pytest.mark.parametrize(("optimizer", "as_on_mps"), [("muon", 0), ("adamw", 0), ("muon", 1)])
+def test_a_non_finite_loss_changes_nothing(tmp_path, monkeypatch, optimizer, as_on_mps):
+    if as_on_mps:
+        ignore_found_inf(monkeypatch)
     trainer, _ = small_trainer(tmp_path, optimizer=optimizer)
     plan = first_plan(reversal_dataset(tmp_path))
     trainer.step(plan, trainer.gradients.prepare(plan))

@@ -9,5 +9,6 @@ def test_the_time_left_leaves_the_start_up_out(caplog):
             bar.record(step, {**figures, "progress": step / 100, "seconds": seconds})
     assert caplog.messages == [
         "  1%  step 1  loss 2.000  1,000 tokens/s",
+        "Training should take about 89 more seconds.",
         " 11%  step 11  loss 2.000  1,000 tokens/s  0:01:29 left",
     ]

@@ -15,14 +15,18 @@ def recipe_names() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.yaml") if path.stem != "defaults")
 
 
-def recipe_document(name: str | None) -> Any:
+def recipe_document(name: str | None, own_budget: bool = True) -> Any:
+    """Without `own_budget`, the recipe's `model` and `train` settings are left to an effort."""
     document = read_yaml(_FOLDER / "defaults.yaml", keep_comments=True)
     if name is not None:
         if name not in recipe_names():
             raise UserError(
                 f"No recipe is called {name!r}. Choose from {', '.join(recipe_names())}."
             )
-        overlay(document, read_yaml(_FOLDER / f"{name}.yaml"))
+        recipe = read_yaml(_FOLDER / f"{name}.yaml")
+        if not own_budget:
+            recipe = {key: value for key, value in recipe.items() if key not in ("model", "train")}
+        overlay(document, recipe)
     return document
 
 

@@ -1,5 +1,5 @@
 # nmtflow's settings. `auto` follows the size of the corpus; each run prints what was chosen.
-format_version: 1
+format_version: 2
 seed: 1
 
 data:
@@ -36,7 +36,7 @@ tokenizer:
   max_tokens: 256          # longer training pairs are left out
 
 model:
-  size: auto               # tiny, small, medium, base or big; the keys below override its parts
+  size: auto               # tiny, mini, small, medium, base or big; the keys below override its parts
   encoder_layers: auto
   decoder_layers: auto
   width: auto
@@ -44,6 +44,7 @@ model:
   heads: auto
 
 train:
+  effort: auto             # quick, good or best; auto is quick, or what fits max_minutes
   max_steps: auto
   max_minutes: null        # a budget in time; the run ends at whichever budget is used up first
   batch_tokens: auto       # target tokens a step, over all processes
@@ -54,7 +55,7 @@ train:
   weight_decay: auto
   dropout: auto
   label_smoothing: 0.1
-  consistency: 0           # about 2 helps long runs on small corpora, at twice the time a step
+  consistency: auto        # about 2 helps long runs on small corpora, at twice the time a step
   sampled_pieces: auto     # score a batch against its own pieces and this many more; 0 is all
   clip_norm: 1.0           # 0 is off
   validate_every: auto     # steps

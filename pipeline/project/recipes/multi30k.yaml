@@ -3,8 +3,3 @@ data:
   train: [data/train.en.gz, data/train.de.gz]
   valid: [data/val.en.gz, data/val.de.gz]
   test: [data/test_2016_flickr.en.gz, data/test_2016_flickr.de.gz]
-model:
-  size: tiny
-train:
-  max_steps: 2400
-  max_minutes: 4.8

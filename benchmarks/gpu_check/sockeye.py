@@ -1,7 +1,9 @@
 """Sockeye's training speed on the GPU benchmark's text, in its own mixed precision."""
 
+import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 from statistics import harmonic_mean
 
@@ -9,18 +11,16 @@ import numpy as np
 import torch
 
 from benchmarks.flags import flags
-from pipeline.model.config import Shape
-from pipeline.vocabulary.dataset import SIDES, Dataset
+from benchmarks.gpu_check.workload import Workload
+from pipeline.vocabulary.dataset import SIDES
 
 # Sockeye logs its sentences a second every 50 steps. The first line includes its warm-up.
 STEPS, LINES_SKIPPED = 250, 1
 
 
-def sockeye_rate(
-    program: Path, shape: Shape, dataset: Dataset, batch: int, device: torch.device, folder: Path
-) -> float:
-    """Real target tokens a second, counted from sentences."""
-    folder.mkdir()
+def sockeye_rate(package: Path, workload: Workload, device: torch.device, folder: Path) -> float:
+    """Real target tokens a second, counted from sentences. Sockeye is installed in `package`."""
+    shape, batch, dataset = workload.shape, workload.batch_tokens, workload.dataset(folder)
     for side in SIDES:
         ids, lengths = dataset.read(side, np.arange(len(dataset)))
         lines = [
@@ -29,7 +29,7 @@ def sockeye_rate(
         (folder / side).write_text("".join(lines))
         (folder / f"valid.{side}").write_text("".join(lines[:5]))
     place = ["--use-cpu"] if device.type == "cpu" else ["--amp", *flags(device_id=device.index)]
-    command = [str(program.resolve()), "--shared-vocab", *place, *flags(
+    command = [sys.executable, "-m", "sockeye.train", "--shared-vocab", *place, *flags(
         source="source", target="target", output="model", max_seq_len=256,
         validation_source="valid.source", validation_target="valid.target", decode_and_evaluate=0,
         num_layers=f"{shape.encoder_layers}:{shape.decoder_layers}", num_embed=shape.width,
@@ -38,7 +38,10 @@ def sockeye_rate(
         batch_type="word", max_updates=STEPS + 1, checkpoint_interval=STEPS + 1,
     )]  # fmt: skip
     marks, output = [], []
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as process:
+    environment = os.environ | {"PYTHONPATH": str(package.resolve())}
+    with subprocess.Popen(
+        command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True
+    ) as process:
         for line in process.stderr or ():
             output.append(line)
             if found := re.search(r"s/sec=([\d.]+)", line):

@@ -1,0 +1,53 @@
+"""What the speed phases train: random text of the length of news, with a size's usual batch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from pipeline.model.config import SHAPES, ModelConfig, Shape, Size, usual_batch_tokens
+from pipeline.vocabulary.dataset import Chunk, Dataset, write_dataset
+
+PAD, START, END = 0, 1, 2
+CHUNK_PAIRS = 100_000
+
+
+def news_like_dataset(folder: Path, pairs: int, vocabulary: int) -> Dataset:
+    """Sentences of about 28 tokens with a long tail, whose pieces follow Zipf's law."""
+    random = np.random.default_rng(0)
+
+    def chunk(count: int) -> Chunk:
+        source = random.lognormal(3.2, 0.5, count).clip(2, 200)
+        target = (source * random.normal(1.05, 0.12, count)).clip(1, 250)
+        lengths = [source.astype(np.int64), target.astype(np.int64)]
+        ranks = [(vocabulary - END) ** random.random(side.sum()) for side in lengths]
+        return Chunk([END + side.astype(np.uint32) for side in ranks], lengths)
+
+    chunks = (chunk(min(CHUNK_PAIRS, pairs - first)) for first in range(0, pairs, CHUNK_PAIRS))
+    return write_dataset(folder, [(chunks, 1.0)], vocabulary, END)
+
+
+@dataclass(frozen=True)
+class Workload:
+    shape: Shape
+    vocabulary: int
+    batch_tokens: int
+    pairs: int
+    steps: int  # that are timed
+
+    @classmethod
+    def of(cls, size: Size, device: torch.device) -> "Workload":
+        """A CPU only rehearses the check, so it gets a toy of every size."""
+        if device.type == "cpu":
+            return cls(Shape(1, 1, 32, 64, 2), 300, 256, pairs=500, steps=5)
+        vocabulary = 8000 if size == "tiny" else 32000
+        batch_tokens = usual_batch_tokens(SHAPES[size].width)
+        return cls(SHAPES[size], vocabulary, batch_tokens, pairs=200_000, steps=100)
+
+    @property
+    def model(self) -> ModelConfig:
+        return ModelConfig(*self.shape, self.vocabulary)
+
+    def dataset(self, folder: Path) -> Dataset:
+        return news_like_dataset(folder, self.pairs, self.vocabulary)

@@ -1,0 +1,49 @@
+"""`python -m benchmarks.loader`: how fast batches for `base` come from a large corpus."""
+
+import argparse
+import time
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from benchmarks.gpu_check.workload import START, news_like_dataset
+from pipeline.device.memory import Parcel
+from pipeline.training.batches import BatchPlan, Position, plan_batches
+from pipeline.training.capacity import Capacity
+from pipeline.training.loader import Loader
+from pipeline.training.micro_batch import Pairs
+from pipeline.vocabulary.dataset import SIDES, Dataset
+
+VOCABULARY, BATCH_TOKENS, BATCHES = 32000, 16384, 3000
+
+
+def tokens_per_second(dataset: Dataset) -> float:
+    """From the start of an epoch, so shuffling it is included."""
+    plans = plan_batches(dataset, BATCH_TOKENS, 1, Position(), padded=False)
+    samples = [Pairs.read(dataset, plan.rows, None) for plan in islice(plans, 200)]
+    capacity = Capacity.covering(samples, max(dataset.longest.values()), 2 * BATCH_TOKENS)
+
+    def prepare(plan: BatchPlan) -> list[Parcel]:
+        """As `Gradients.prepare` does it for the fast step."""
+        parts = capacity.cut(*(dataset.lengths(side, plan.rows) for side in SIDES)) or []
+        pairs = [Pairs.read(dataset, plan.rows[part], None) for part in parts]
+        return [capacity.collate(part, START, torch.device("cpu")) for part in pairs]
+
+    started = time.perf_counter()
+    plans = plan_batches(dataset, BATCH_TOKENS, 2, Position(), padded=False)
+    with closing(Loader(plans, prepare)) as loader:
+        tokens = sum(loader.next()[0].target_tokens for _ in range(BATCHES))
+    return tokens / (time.perf_counter() - started)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--pairs", type=int, default=20_000_000, help="each takes 130 bytes of disk"
+    )
+    with TemporaryDirectory() as folder:
+        corpus = news_like_dataset(Path(folder), parser.parse_args().pairs, VOCABULARY)
+        print(f"{tokens_per_second(corpus):,.0f} target tokens a second")

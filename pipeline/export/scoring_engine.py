@@ -1,0 +1,51 @@
+"""The quickest way to get a trained model's own translations, for validating and scoring it."""
+
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from pipeline.decoding.ctranslate2_engine import CTranslate2Engine
+from pipeline.decoding.engine import Engine
+from pipeline.decoding.remembering import RememberingEngine
+from pipeline.decoding.torch_engine import TorchEngine
+from pipeline.device.selection import select_device
+from pipeline.export.ctranslate2_format import write_weights
+from pipeline.model.config import ModelInfo
+from pipeline.model.files import load_model
+from pipeline.model.transformer import Transformer
+from pipeline.translation.text_translation import TextTranslation
+from pipeline.vocabulary.tokenizer import Tokenizer
+
+log = logging.getLogger(__name__)
+
+
+def scoring_engine(model: Transformer, tokenizer: Tokenizer, precision: str) -> Engine:
+    """For the weights as they are now.
+
+    On a CPU, CTranslate2 searches the same float32 weights over twice as fast as PyTorch. The
+    export stage checks that the two agree.
+    """
+    if model.device.type == "cpu":
+        try:
+            return RememberingEngine(_in_ctranslate2(model, tokenizer))
+        except OSError as error:  # a full disk is no reason to stop training
+            log.debug("Searching in PyTorch: %s", error)
+    return RememberingEngine(TorchEngine(model, tokenizer.unknown_id, precision))
+
+
+def open_for_scoring(
+    folder: Path, device: str, threads: int | None, precision: str
+) -> TextTranslation:
+    info, tokenizer = ModelInfo.load(folder), Tokenizer.load(folder)
+    tokenizer.require_size(info.config.vocab_size, str(folder))
+    model = load_model(folder).to(select_device(device, threads))
+    return TextTranslation(scoring_engine(model, tokenizer, precision), tokenizer, info)
+
+
+def _in_ctranslate2(model: Transformer, tokenizer: Tokenizer) -> Engine:
+    with TemporaryDirectory() as name:
+        write_weights(Path(name), model, tokenizer, "float32")
+        threads = torch.get_num_threads()
+        return CTranslate2Engine(Path(name), model.config, tokenizer, "cpu", threads)
