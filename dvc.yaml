@@ -84,6 +84,7 @@ stages:
       - pipeline/corpus/encoding.py
       - pipeline/corpus/near_matches.py
       - pipeline/corpus/shard_encoding.py
+      - pipeline/corpus/training_index.py
       - pipeline/corpus/vocabularies.py
       - pipeline/annotations
       - pipeline/memory
@@ -103,6 +104,8 @@ stages:
     deps:
       - pipeline/stages/train.py
       - pipeline/execution/training_process.py
+      - pipeline/export/scoring_engine.py
+      - pipeline/evaluation/length.py
       - pipeline/decoding
       - pipeline/model
       - pipeline/training
@@ -121,6 +124,7 @@ stages:
     cmd: python -P -m pipeline.stages evaluate
     deps:
       - pipeline/stages/evaluate.py
+      - pipeline/export/scoring_engine.py
       - pipeline/decoding
       - pipeline/translation
       - pipeline/memory

@@ -1,8 +1,8 @@
-"""`python -m benchmarks.step --data-dir DIR`: the fast step on a CPU, beside the first release."""
+"""`python -m benchmarks.step --data-dir DIR`: each kind of step on a CPU, beside `ee6bdf6`."""
 
 import argparse
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,31 +14,36 @@ from benchmarks.versions import RELEASE, TODAY, released_code, working
 from pipeline.device.precision import select_precision
 from pipeline.device.selection import device_name
 
-# The batch, and the steps in one turn.
-SIZES = {"tiny": (1024, 4), "small": (4096, 1)}
-TURNS = 10
+SIZES = {"tiny": 1024, "small": 4096}  # and their batches
+# Each way's `runtime.compile`. By default a run of this length takes the fast step.
+WAYS = {"default": None, "plain": False, "compiled": True}
+TURN_STEPS = 10
 STEADY_STEPS = 200
 COUNTED_BATCH = 512
 
 Task = Mapping[str, object]
 
 
-def throughput(task: Task, steps: int) -> None:
-    """They take short turns, so a machine's drift slows all alike."""
-    ways = {RELEASE: (released_code(), False), "plain": (TODAY, False), "fast": (TODAY, True)}
+def throughput(task: Task, ways: Sequence[str], steps: int) -> None:
+    """They take short turns, so a machine's drift slows all alike. Start-up is counted."""
     with ExitStack() as stack:
-        workers = {}
-        for name, (code, fast) in ways.items():
-            workers[name] = stack.enter_context(working(code, task, fast))
-            workers[name]("train", 2)
-        turns = [{name: ask("train", steps) for name, ask in workers.items()} for _ in range(TURNS)]
+        workers, codes = {}, {RELEASE: released_code()} | dict.fromkeys(ways, TODAY)
+        for name, code in codes.items():
+            workers[name] = stack.enter_context(working(code, task, WAYS.get(name, False)))
+            workers[name]("figures")  # waits for its start-up
+        turns = [
+            {name: ask("train", TURN_STEPS) for name, ask in workers.items()}
+            for _ in range(steps // TURN_STEPS)
+        ]
         figures = {name: ask("figures") for name, ask in workers.items()}
-    rates = {n: sum(t[n][0] for t in turns) / sum(t[n][1] for t in turns) for n in workers}
-    for name, rate in rates.items():
+    rates = {}
+    for name, own in figures.items():
+        tokens, seconds = map(sum, zip(*(turn[name] for turn in turns), strict=True))
+        rates[name] = tokens / (seconds + own["start_up"])
         print(
-            f"| {task['size']}, {task['precision']} | {name} | {rate:,.0f} "
-            f"| {rate / rates[RELEASE]:.2f} | {figures[name]['start_up']:.0f} "
-            f"| {figures[name]['peak_mb']:,.0f} |",
+            f"| {task['size']}, {task['precision']} | {name} | {tokens / seconds:,.0f} "
+            f"| {own['start_up']:.0f} | {rates[name] / rates[RELEASE]:.2f} "
+            f"| {own['peak_mb']:,.0f} |",
             flush=True,
         )
 
@@ -55,31 +60,35 @@ def count_operators(task: Task) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-dir", type=Path, required=True, help="holds Multi30k's files")
-    parser.add_argument("--only", choices=[*SIZES, "operators", "steadiness"], nargs="+")
+    parser.add_argument("--size", choices=SIZES, default="tiny")
+    parser.add_argument("--ways", choices=WAYS, nargs="+", default=["default"])
+    parser.add_argument("--steps", type=int, default=1200)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--precision", default="auto")
+    parser.add_argument("--operators", action="store_true", help="count the compiled step's")
     options, cpu = parser.parse_args(), torch.device("cpu")
-    wanted = options.only or [*SIZES, "operators", "steadiness"]
     corpus = Multi30k(options.data_dir, TODAY / "benchmarks/work/data")
 
     def task(size: str, batch_tokens: int, precision: str = "fp32") -> Task:
         # Given, because what `auto` comes to may differ between the versions.
         sampled = corpus.tokenizer.size // 8 if size in SIZES else 0
-        train = {"batch_tokens": batch_tokens, "sampled_pieces": sampled, "dropout": 0.1}
-        place = {"device": "cpu", "threads": 1, "precision": precision}
-        return {"data": corpus.folder, "size": size, "train": train, **place}
+        train = {"batch_tokens": batch_tokens, "sampled_pieces": sampled, "dropout": 0.03}
+        place = {"device": "cpu", "threads": options.threads, "precision": precision}
+        return {"data": corpus.folder, "size": size, "train": train | {"max_steps": 1200}, **place}
 
-    print(f"{device_name(cpu)}, one thread, torch {torch.__version__}\n")
-    print("| Size | Step | Tokens/s | Times | Start-up, s | Peak MB |\n" + "|---" * 6 + "|")
+    print(f"{device_name(cpu)}, {options.threads} thread(s), torch {torch.__version__}\n")
     with TemporaryDirectory() as empty:
         os.environ["TMPDIR"] = empty  # torch's cache, so that start-up includes compiling
-        for size in (size for size in SIZES if size in wanted):
-            for precision in dict.fromkeys(("fp32", select_precision(cpu))):
-                throughput(task(size, SIZES[size][0], precision), SIZES[size][1])
-        if "steadiness" in wanted:
-            with working(TODAY, task("tiny", SIZES["tiny"][0]), fast=True) as ask:
-                found = ask("steadiness", STEADY_STEPS)
-            print(f"\n{STEADY_STEPS} batches, with no recompilation: {found}")
-        if "operators" in wanted:
+        if options.operators:
+            with working(TODAY, task("tiny", SIZES["tiny"]), fast=True) as ask:
+                steadiness = ask("steadiness", STEADY_STEPS)
+            print(f"{STEADY_STEPS} batches, with no recompilation: {steadiness}")
             count_operators(task("base", COUNTED_BATCH))
+            return
+        print("| Size | Step | Tokens/s | Start-up, s | Times, with start-up | Peak MB |")
+        print("|---" * 6 + "|")
+        precision = select_precision(cpu, options.precision)
+        throughput(task(options.size, SIZES[options.size], precision), options.ways, options.steps)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def released_code() -> Path:
 def working(
     code: Path,
     task: Mapping[str, object],
-    fast: bool = False,
+    fast: bool | None = False,
     counting: bool = False,
 ) -> Iterator[Ask]:
     """`task` has the arguments of `benchmarks.worker.Worker`, whose methods can then be asked."""

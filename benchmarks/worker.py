@@ -13,7 +13,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch.profiler import profile
 
@@ -34,7 +33,7 @@ Dataset = import_module("pipeline.dataset" if RELEASED else "pipeline.vocabulary
 class Worker:
     def __init__(self, data: str, size: Size, device: str, precision: str, **options: Any) -> None:
         self._device = select_device(device, options["threads"])
-        self._dataset = dataset = Dataset(Path(data))
+        dataset = Dataset(Path(data))
         shape = ModelConfig(*SHAPES[size], len(dataset.piece_counts))
         config = choose_training({"max_steps": 10**4, **options["train"]}, 1, dataset, shape)
         model = new_model(shape, config, dataset).to(self._device)
@@ -45,7 +44,7 @@ class Worker:
         started = time.perf_counter()
         trainer.gradients.fit_micro_batch() if RELEASED else trainer.start()  # type: ignore[call-arg]
         self._start_up = time.perf_counter() - started
-        if options["fast"] and not trainer.gradients.fast_step:
+        if options["fast"] is not False and not trainer.gradients.fast_step:
             raise RuntimeError("The guard refused the fast step.")
         by_length = plan_batches(dataset, config.batch_tokens, 1, Position())
         plans = by_length if RELEASED else trainer.plans()
@@ -60,6 +59,7 @@ class Worker:
         for _ in range(steps):
             plan, prepared, _ = self._loader.next()
             self._trainer.step(plan, prepared)
+            self._trainer.progress.step += 1
             tokens += plan.target_tokens
         synchronize(self._device)
         return tokens, time.perf_counter() - started
@@ -82,19 +82,6 @@ class Worker:
         waits = ("aten::_local_scalar_dense", "aten::nonzero", "aten::equal")
         reads = sum(name.startswith(waits) for trace in traces for name in trace)
         return {"traces": len(traces), "sets of buffers": len(addresses), "host reads": reads}
-
-    def search(self, sentences: int) -> float:
-        """Sentences a second with beam 5. The model is untrained, so each runs to its limit."""
-        package = "translation" if RELEASED else "decoding"
-        engine = import_module(f"pipeline.{package}.torch_engine").TorchEngine
-        engine = engine(self._trainer.model.eval(), 0)
-        self._trainer.model.output_bias.data[engine.config.end_id] = -1e4
-        ids, lengths = self._dataset.read("source", np.arange(sentences))
-        sources = [part[:-1][:30].tolist() for part in np.split(ids, lengths.cumsum()[:-1])]
-        engine.translate(sources[:8], 5)
-        started = time.perf_counter()
-        engine.translate(sources, 5)
-        return sentences / (time.perf_counter() - started)
 
 
 def _working(events: Iterable[Any]) -> Iterator[str]:
