@@ -21,8 +21,6 @@ HUGE_PAIRS = 1_000_000
 # It is worth teaching if this share of the pairs has a match that close.
 ENOUGH_SHARE, CLOSE = 0.15, 0.7
 SAMPLE = 1000
-# A query of its rarest terms is quicker than a request's, and seldom finds a worse match.
-LESSON_POSTINGS = 3000
 
 
 class NearMatches:
@@ -44,8 +42,7 @@ class NearMatches:
 
     def _nearest(self, unit: Unit) -> Match | None:
         """Never one with the same words, so never the pair itself."""
-        nearest = self._index.near(unit.words, LESSON_POSTINGS)
-        others = (near for near in nearest if near.similarity < 1)
+        others = (near for near in self._index.near(unit.words) if near.similarity < 1)
         if not (best := next((n for n in others if not _holds(n.unit, unit)), None)):
             return None
         texts = best.unit.texts[-2:] if len(unit.texts) > 2 else best.unit.texts[:2]

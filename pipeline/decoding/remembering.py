@@ -1,9 +1,16 @@
 """An engine that searches for each sentence once, however often it is asked for."""
 
+import hashlib
+import json
+from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.decoding.engine import Engine, Sentences
 from pipeline.decoding.search import Hypothesis, Rules
+from pipeline.storage import read_json
+
+SEARCHES_FILE = "searches.json"
+FORMAT_VERSION = 1
 
 
 class _Request(NamedTuple):
@@ -48,11 +55,36 @@ class RememberingEngine(Engine):
                 self._beams[request] = _Beam(hypotheses, rules.length_exponent)
         return [_best_of(self._beams[request], rules) for request in requests]
 
+    def save(self, path: Path, weights: Path) -> None:
+        """For a later stage that scores the same `weights`."""
+        searches = [
+            [*request, beam.length_exponent, [hypothesis[:3] for hypothesis in beam.hypotheses]]
+            for request, beam in self._beams.items()
+        ]
+        content = {"format_version": FORMAT_VERSION, "weights": _digest(weights)}
+        path.write_text(json.dumps(content | {"searches": searches}, separators=(",", ":")))
+
+    def load(self, path: Path, weights: Path) -> None:
+        """Takes nothing from a file of other weights or another version, since it can search."""
+        content = read_json(path) if path.exists() else {}
+        if content.get("format_version") != FORMAT_VERSION or content["weights"] != _digest(
+            weights
+        ):
+            return
+        for source, prefix, width, exponent, hypotheses in content["searches"]:
+            beam = _Beam([Hypothesis(*fields) for fields in hypotheses], exponent)
+            self._beams[_Request(tuple(source), tuple(prefix), width)] = beam
+
     def is_out_of_memory(self, error: Exception) -> bool:
         return self._engine.is_out_of_memory(error)
 
     def release_memory(self) -> None:
         self._engine.release_memory()
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _best_of(beam: _Beam, rules: Rules) -> Hypothesis:

@@ -37,14 +37,20 @@ def release_memory(device: torch.device) -> None:
         torch.cuda.empty_cache()
     elif device.type == "mps":
         torch.mps.empty_cache()
+    elif _has_glibc():
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def keep_freed_memory() -> None:
     """glibc would hand a step's tensors back to the system, and fault them in at the next."""
-    if platform.libc_ver()[0] == "glibc":
+    if _has_glibc():
         trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
         mallopt(trim_threshold, 1024 * MB)
         mallopt(mmap_threshold, 32 * MB)  # the most that it accepts
+
+
+def _has_glibc() -> bool:
+    return platform.libc_ver()[0] == "glibc"
 
 
 def peak_memory_mb(device: torch.device) -> float:

@@ -15,6 +15,8 @@ import torch
 from pipeline.console import exit_on_user_error, show_messages
 from pipeline.corpus.seen import SEEN_FILE
 from pipeline.corpus.training_index import index_of
+from pipeline.decoding.engine import Engine
+from pipeline.decoding.remembering import SEARCHES_FILE
 from pipeline.device.memory import is_out_of_memory, peak_memory_mb
 from pipeline.device.precision import select_precision
 from pipeline.device.selection import device_name, select_device, versions
@@ -27,7 +29,7 @@ from pipeline.execution.training_job import Job, launch_team
 from pipeline.execution.training_record import TrainingRecord
 from pipeline.export.scoring_engine import scoring_engine
 from pipeline.model.config import ModelInfo
-from pipeline.model.files import load_model, save_model
+from pipeline.model.files import WEIGHTS_FILE, load_model, save_model
 from pipeline.model.resizing import resize
 from pipeline.process import usable_cores
 from pipeline.project import layout
@@ -101,12 +103,13 @@ def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outp
         trainer = Trainer(model, dataset, config, where, validate, checkpoints, reporters, team)
         _run(trainer, journal)
         peak_memory = peak_memory_mb(device)
-        model.eval()
-        info = _tuned(job, validate, team, layout.INDEXES)
+        engine = scoring_engine(model.eval(), tokenizer, precision)
+        info = _tuned(job, validate, engine, team)
     progress, history = trainer.progress, team.from_leader(record.files() if team.leads else {})
     if not writes_outputs:
         return
     save_model(job.model_output, model, tokenizer, info)
+    engine.save(job.training_output / SEARCHES_FILE, job.model_output / WEIGHTS_FILE)
     with suppress(FileNotFoundError):  # a dataset of version 1
         shutil.copyfile(job.dataset / SEEN_FILE, job.model_output / SEEN_FILE)
     for name, content in history.items():
@@ -127,9 +130,9 @@ def _train(stage: Stage, job: Job, device: torch.device, team: Team, writes_outp
     write_json(job.metrics_output, machine | figures | reasons)
 
 
-def _tuned(job: Job, validation: Validation, team: Team, indexes: Path) -> ModelInfo:
+def _tuned(job: Job, validation: Validation, engine: Engine, team: Team) -> ModelInfo:
     """The manifest, with what validation says of each direction's search and confidence."""
-    infos, engine = [], validation.new_engine()
+    infos = []
     for corpus, valid in zip(job.corpora, validation.directions, strict=True):
         if job.parent and job.fine_tune.is_update:  # choosing them again would take as long
             parent = ModelInfo.load(job.parent).facing(*corpus.direction, "The parent")
@@ -139,7 +142,9 @@ def _tuned(job: Job, validation: Validation, team: Team, indexes: Path) -> Model
             exponent, fitted = valid.choose_length_exponent(engine), Calibration([], 0)
             if team.leads:
                 translation = valid.translation(engine, exponent)
-                fitted = calibrate(translation, corpus.validation(), index_of(corpus, indexes))
+                fitted = calibrate(
+                    translation, corpus.validation(), index_of(corpus, layout.INDEXES)
+                )
             fitted = team.from_leader(fitted)
         infos.append(replace(valid.info, length_exponent=exponent, **fitted._asdict()))
     return ModelInfo.joined(infos)

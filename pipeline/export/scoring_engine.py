@@ -13,7 +13,7 @@ from pipeline.decoding.torch_engine import TorchEngine
 from pipeline.device.selection import select_device
 from pipeline.export.ctranslate2_format import write_weights
 from pipeline.model.config import ModelInfo
-from pipeline.model.files import load_model
+from pipeline.model.files import WEIGHTS_FILE, load_model
 from pipeline.model.transformer import Transformer
 from pipeline.translation.text_translation import TextTranslation
 from pipeline.vocabulary.tokenizer import Tokenizer
@@ -21,7 +21,7 @@ from pipeline.vocabulary.tokenizer import Tokenizer
 log = logging.getLogger(__name__)
 
 
-def scoring_engine(model: Transformer, tokenizer: Tokenizer, precision: str) -> Engine:
+def scoring_engine(model: Transformer, tokenizer: Tokenizer, precision: str) -> RememberingEngine:
     """For the weights as they are now.
 
     On a CPU, CTranslate2 searches the same float32 weights over twice as fast as PyTorch. The
@@ -36,12 +36,16 @@ def scoring_engine(model: Transformer, tokenizer: Tokenizer, precision: str) -> 
 
 
 def open_for_scoring(
-    folder: Path, device: str, threads: int | None, precision: str
+    folder: Path, device: str, threads: int | None, precision: str, searches: Path | None = None
 ) -> TextTranslation:
+    """`searches` names a file of those that training has made already."""
     info, tokenizer = ModelInfo.load(folder), Tokenizer.load(folder)
     tokenizer.require_size(info.config.vocab_size, str(folder))
     model = load_model(folder).to(select_device(device, threads))
-    return TextTranslation(scoring_engine(model, tokenizer, precision), tokenizer, info)
+    engine = scoring_engine(model, tokenizer, precision)
+    if searches:
+        engine.load(searches, folder / WEIGHTS_FILE)
+    return TextTranslation(engine, tokenizer, info)
 
 
 def _in_ctranslate2(model: Transformer, tokenizer: Tokenizer) -> Engine:

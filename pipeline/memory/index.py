@@ -103,20 +103,22 @@ class Index:
         most = snapshot.searcher.doc_freq("key", key_of(words))
         return [unit for _, unit in snapshot.units(query, most)] if most else []
 
-    def near(self, words: Sequence[str], max_postings: int = MAX_POSTINGS) -> list[Near]:
+    def near(self, words: Sequence[str]) -> list[Near]:
         """The most similar first."""
         snapshot, chosen, postings = self._snapshot, list[tuple[Occur, Query]](), 0
         counts = sorted((snapshot.count(term), term) for term in set(_terms(words)))
         for count, term in [entry for entry in counts if entry[0]][:MAX_TERMS]:
-            if (postings := postings + count) > max_postings and len(chosen) > 1:
+            if (postings := postings + count) > MAX_POSTINGS and len(chosen) > 1:
                 break
             chosen.append((Occur.Should, self._term("terms", term)))
-        found = snapshot.units(Query.boolean_query(chosen), CANDIDATES)
-        near = (Near(Levenshtein.normalized_similarity(words, w), w, unit) for w, unit in found)
-        return sorted(
-            (match for match in near if match.similarity >= MIN_SIMILARITY),
-            key=lambda match: (-match.similarity, match.words),
-        )
+        matches = []
+        for others, unit in snapshot.units(Query.boolean_query(chosen), CANDIDATES):
+            shorter, longer = sorted((len(words), len(others)))
+            if shorter >= MIN_SIMILARITY * longer:  # or their lengths alone differ too much
+                similarity = Levenshtein.normalized_similarity(words, others)
+                if similarity >= MIN_SIMILARITY:
+                    matches.append(Near(similarity, others, unit))
+        return sorted(matches, key=lambda match: (-match.similarity, match.words))
 
     def _term(self, field: str, value: int | str) -> Query:
         return Query.term_query(self._schema, field, value, "freq" if field == "terms" else "basic")

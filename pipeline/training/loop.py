@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pipeline.device.memory import keep_freed_memory
+from pipeline.device.memory import keep_freed_memory, release_memory
 from pipeline.device.monitor import Monitor
 from pipeline.errors import UserError
 from pipeline.model.transformer import Transformer
@@ -208,7 +208,7 @@ class Trainer:
 
     def _run_validation(self) -> None:
         step, patience = self.progress.step, self.config.patience
-        bleu, loss = self._validate(self.gradients.micro_batch_tokens)
+        bleu, loss = self._score()
         self.best.consider(self.model, step, bleu, loss)
         if self._finished() and self.average.samples > 1:
             bleu, loss = self._try_average(bleu, loss)
@@ -218,10 +218,17 @@ class Trainer:
             self.schedule.stop_early(step)
             log.info("No gain in %d validations: stopping after a short cool-down.", patience)
 
+    def _score(self) -> tuple[float, float]:
+        """Steps and searches need blocks of other sizes, so neither could reuse what is left."""
+        release_memory(self.model.device)
+        bleu, loss = self._validate(self.gradients.micro_batch_tokens)
+        release_memory(self.model.device)
+        return bleu, loss
+
     def _try_average(self, last_bleu: float, last_loss: float) -> tuple[float, float]:
         """Returns the figures of the better of the last weights and their average."""
         with self.average.loaded_into(self.model):
-            bleu, loss = self._validate(self.gradients.micro_batch_tokens)
+            bleu, loss = self._score()
             self.best.consider(self.model, self.progress.step, bleu, loss)
         line = "The averaged weights have BLEU %.2f and loss %.3f, and the last ones %.2f and %.3f."
         log.info(line, bleu, loss, last_bleu, last_loss)

@@ -13,7 +13,7 @@ import torch
 from pipeline.annotations import inline
 from pipeline.corpus.prepared import HeldOut
 from pipeline.decoding.engine import Engine
-from pipeline.device.precision import autocast, decoding_precision
+from pipeline.device.precision import autocast, decoding_precision, products_of_fixed_shapes
 from pipeline.evaluation.length import choose_exponent
 from pipeline.evaluation.scores import corpus_bleu
 from pipeline.model.config import ModelInfo
@@ -45,7 +45,7 @@ class Validation:
         precision: str = "auto",
     ) -> None:
         self._model = model
-        self.new_engine = partial(new_engine, model, tokenizer, precision)
+        self._new_engine = partial(new_engine, model, tokenizer, precision)
         self.directions = [
             DirectionValidation(model, tokenizer, info.facing(*d, "It"), text, team, precision)
             for d, text in texts.items()
@@ -55,7 +55,7 @@ class Validation:
         """Greedy BLEU, and the loss a token."""
         bleu, loss = 0.0, self.loss(micro_batch_tokens)
         if math.isfinite(loss):
-            engine = self.new_engine()
+            engine = self._new_engine()
             bleu = fmean(direction.greedy_bleu(engine) for direction in self.directions)
         self._model.train()
         return bleu, loss
@@ -131,7 +131,7 @@ class DirectionValidation:
             rows = max(1, micro_batch_tokens // max(map(len, self._pairs[done])))
             source, target = map(_end_to_end, zip(*self._pairs[done : done + rows], strict=True))
             batch = receive(collate(Pairs(source, target), model.config.start_id, model.device))
-            with autocast(model.device, self._precision):
+            with autocast(model.device, self._precision), products_of_fixed_shapes(model.device):
                 total += summed_loss(model, batch, [model.encode(batch.source)]).item()
             done += rows
         return total, sum(len(target) for _, target in self._pairs)

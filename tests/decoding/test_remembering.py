@@ -47,3 +47,16 @@ def test_another_beam_or_direction_is_another_search():
     ):
         remembering.facing(source_prefix, target_prefix, 1.0).translate([[5, 6]], beam)
     assert len(searched) == 4
+
+
+def test_saved_searches_serve_only_the_same_weights(tmp_path):
+    (weights := tmp_path / "weights").write_text("first")
+    first = RememberingEngine(counting_engine()[0])
+    expected = first.translate([[5, 6]], 3, wanted=2)
+    first.save(tmp_path / "searches.json", weights)
+    for content, searches in (("first", 0), ("second", 1)):
+        weights.write_text(content)
+        engine, searched = counting_engine()
+        later = RememberingEngine(engine)
+        later.load(tmp_path / "searches.json", weights)
+        assert later.translate([[5, 6]], 3, wanted=2) == expected and len(searched) == searches
