@@ -9,6 +9,7 @@ import torch
 
 from pipeline.annotations import matches, target_language, terms
 from pipeline.corpus.prepared import update_numbers
+from pipeline.device.memory import release_memory
 from pipeline.execution.training_job import Job
 from pipeline.execution.training_record import TrainingRecord
 from pipeline.export.scoring_engine import scoring_engine
@@ -70,6 +71,7 @@ def choose(
         # Each process times the whole batch, of which it will have only its share.
         time_step = partial(seconds_a_step, dataset, runtime, device)
         fit = team.from_leader(fit_effort(asked["max_minutes"] * team.size, plan, time_step))
+        release_memory(device)
         shape, config = plan(fit.effort, fit.steps)
         log.info("For %g minutes, the effort is %s.", asked["max_minutes"], fit.effort)
     else:
@@ -80,6 +82,7 @@ def choose(
         if not earlier:
             rate = parent.settings.get("train.learning_rate")
             config = plan_update(config, dataset, new, rate, job.fine_tune.update_steps)
+        config = replace(config, averaged_share=0.0)  # trying it would double the validation
         favour_new_text(dataset, new, config)
     chosen = {
         "tokenizer": {"vocab_size": shape.vocab_size},
@@ -88,8 +91,8 @@ def choose(
     }
     settings = job.history | dict(flatten_settings(chosen))
     settings.pop("model.size", None)
-    # The last part's sources are lengthened by their matches.
     longest = parent.max_source_tokens if parent else MIN_SOURCE_TOKENS
+    # The last part's sources are lengthened by their matches.
     longest = max(
         longest, *dataset.longest_by_part[: -1 if matches.NAME in dataset.annotations else None]
     )

@@ -54,7 +54,6 @@ def plan_update(
         dropout=0.0,  # too few steps to overfit, and they are faster without
         token_dropout=0.0,
         consistency=0.0,
-        averaged_share=0.0,
         weight_decay=min(full.weight_decay, 0.01),
         validate_every=steps,  # on old text, which would favour the earliest weights
     )

@@ -67,7 +67,7 @@ def test_set_keeps_comments_and_reads_values_as_dvc_does(params_file):
         ("train.max_steps=true", "should be a valid integer"),
         ("train.dropout=.nan", "train.dropout"),
         ("model.heads=7", "must divide model.width"),
-        ("model.size=huge", "'tiny', 'small'"),
+        ("model.size=huge", "'tiny', 'mini', 'small'"),
         ("runtime.device=gpu", "Use auto, cpu, mps, cuda"),
         ("runtime.device=cuda:99", "not available"),
         ("data.target=german", "not a language code"),

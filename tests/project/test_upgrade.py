@@ -1,6 +1,7 @@
 """On a whole project that the first release made."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -64,7 +65,8 @@ def test_an_upgrade_keeps_what_is_the_users_and_retrains_nothing(released, finis
     assert OWN_STAGE in graph
     assert graph.count("# from the agency") == before[0].count(b"# from the agency")
     changed = [line for line in before[1].decode().splitlines() if line not in settings]
-    assert changed == ["format_version: 1"]
+    assert [line.split(":")[0].strip() for line in changed] == ["format_version", "consistency"]
+    assert re.search(r"consistency: auto +# about 2 helps", settings)
     assert "t5-small\n\n# Ask Legal first.\nexport:" in settings
     found, wanted = read_yaml(released / "params.yaml"), recipe_document(None)
     assert dict(flatten_settings(found)).keys() == dict(flatten_settings(wanted)).keys()

@@ -52,7 +52,7 @@ def test_a_setting_beats_the_effort():
 
 def test_an_update_is_short_and_cheap_at_any_effort(tmp_path):
     update = plan_update(plan("best")[1], reversal_dataset(tmp_path), [0], None, None)
-    assert not (update.consistency or update.token_dropout or update.averaged_share)
+    assert not (update.consistency or update.token_dropout)
 
 
 def seconds_a_step(_, config):
