@@ -31,7 +31,6 @@ from pipeline.vocabulary.alignment import confident_links
 Rows = Sequence[Sequence[str]]
 
 LONG_WORDS = 10
-NO_TIME_LIMIT = "train.max_minutes=null"
 
 
 def tool(*command: object, cwd: str = ".") -> None:
@@ -152,10 +151,10 @@ def back_translate(data: Path) -> None:
 
 def distil(data: Path) -> None:
     deep = ["model.encoder_layers=4", "model.decoder_layers=4", "train.max_steps=4200"]
-    deep += ["train.batch_tokens=2048", "train.dropout=0.18", "train.consistency=2", NO_TIME_LIMIT]
+    deep += ["train.batch_tokens=2048", "train.dropout=0.18", "train.consistency=2"]
     teacher = project("teacher", recipe("multi30k", data), *deep, last="export")
     shallow = ["model.encoder_layers=4", "model.decoder_layers=1", "train.max_steps=4000"]
-    shallow += ["train.batch_tokens=2048", "train.dropout=0.1", NO_TIME_LIMIT]
+    shallow += ["train.batch_tokens=2048", "train.dropout=0.1"]
     origin, extra = recipe("multi30k", data), {"teacher": teacher / "model"}
     student = project(
         "student", origin, *shallow, "distillation.teacher=data/teacher", extra=extra, last="export"
@@ -165,13 +164,13 @@ def distil(data: Path) -> None:
 
 
 def glossary(data: Path) -> None:
-    plain = project("plain", recipe("multi30k", data), NO_TIME_LIMIT)
+    plain = project("plain", recipe("multi30k", data))
     train, test = (list(read_rows(plain / f"corpus/{split}.tsv")) for split in ("train", "test"))
     outputs = [row[0] for row in read_rows(plain / "evaluation/test.txt")]
     extra = {"terms.tsv": write("terms.tsv", terms_gone_wrong(train, test, outputs))}
     # As with `max_steps: auto`, the hinted pairs come on top of the plain ones.
     more = f"train.max_steps={read_json(Path('plain/metrics/train.json'))['steps'] * 13 // 10}"
-    settings = "glossary.hints=true", "glossary.terms=data/terms.tsv", NO_TIME_LIMIT, more
+    settings = "glossary.hints=true", "glossary.terms=data/terms.tsv", more
     hinted = project("glossary", recipe("multi30k", data), *settings, extra=extra, last="export")
     compare(plain / "model", hinted / "model")
     print(read_json(Path("glossary/metrics/evaluate.json"))["glossary"])

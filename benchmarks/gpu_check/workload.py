@@ -40,7 +40,7 @@ class Workload:
     def of(cls, size: Size, device: torch.device) -> "Workload":
         """A CPU only rehearses the check, so it gets a toy of every size."""
         if device.type == "cpu":
-            return cls(Shape(1, 1, 32, 64, 2), 300, 256, pairs=500, steps=5)
+            return cls(Shape(1, 1, 32, 64, 2), 300, 512, pairs=500, steps=5)
         vocabulary = 8000 if size == "tiny" else 32000
         batch_tokens = usual_batch_tokens(SHAPES[size].width)
         return cls(SHAPES[size], vocabulary, batch_tokens, pairs=200_000, steps=100)
