@@ -13,6 +13,7 @@ from benchmarks.multi30k import Multi30k
 from benchmarks.versions import RELEASE, TODAY, released_code, working
 from pipeline.device.precision import select_precision
 from pipeline.device.selection import device_name
+from pipeline.storage import read_json, write_json
 
 SIZES = {"tiny": 1024, "small": 4096}  # and their batches
 # Each way's `runtime.compile`. By default a run of this length takes the fast step.
@@ -68,6 +69,9 @@ def main() -> None:
     parser.add_argument("--operators", action="store_true", help="count the compiled step's")
     options, cpu = parser.parse_args(), torch.device("cpu")
     corpus = Multi30k(options.data_dir, TODAY / "benchmarks/work/data")
+    # Version 2 only adds keys, and the first release refuses it.
+    manifest = corpus.folder / "dataset.json"
+    write_json(manifest, read_json(manifest) | {"format_version": 1})
 
     def task(size: str, batch_tokens: int, precision: str = "fp32") -> Task:
         # Given, because what `auto` comes to may differ between the versions.

@@ -87,8 +87,8 @@ class Reading:
         if effort not in MORE_EFFORT:
             return f"Its effort was {effort}, the highest, so a better model needs more text."
         higher, gain = MORE_EFFORT[effort]
-        if self.trend == "overfitting" or self.settings.get("fine_tune.parent"):
-            return f"Its effort was {effort}. Effort {higher} is unlikely to bring much here."
+        if self.settings.get("fine_tune.parent"):
+            return f"Its effort was {effort}. What {higher} brings from a parent is not known."
         return f"Its effort was {effort}. Effort {higher} would be likely to bring {gain}."
 
     def next_steps(self) -> list[tuple[str, str]]:
