@@ -32,7 +32,7 @@ _FAULTS = ("empty", "too_long", "untranslated", "wrong_script", "length_ratio")
 GAIN = 0.02
 # The next effort, and what it brought on the corpora of docs/performance.md.
 MORE_EFFORT = {
-    "quick": ("good", "about 3 BLEU more, in four to five times the training time"),
+    "quick": ("good", "2 to 5 BLEU more, in about four times the training time"),
     "good": ("best", "1 to 2 BLEU more, in about four times the training time"),
 }
 FEW_PAIRS, FEW_TEST_SENTENCES = 20_000, 300
