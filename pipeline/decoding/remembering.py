@@ -25,7 +25,7 @@ class _Beam(NamedTuple):
 
 
 class RememberingEngine(Engine):
-    """For scoring, where a sentence comes up alone, with a memory, and at several exponents.
+    """Scoring asks for a sentence alone, with a memory, and at several exponents.
 
     It keeps the whole beam. The length exponent only ranks the hypotheses that have finished, so
     another one needs no new search.
@@ -56,7 +56,7 @@ class RememberingEngine(Engine):
         return [_best_of(self._beams[request], rules) for request in requests]
 
     def save(self, path: Path, weights: Path) -> None:
-        """For a later stage that scores the same `weights`."""
+        """Writes the searches down, for a later stage that scores the same `weights`."""
         searches = [
             [*request, beam.length_exponent, [hypothesis[:3] for hypothesis in beam.hypotheses]]
             for request, beam in self._beams.items()

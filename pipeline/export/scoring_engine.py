@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def scoring_engine(model: Transformer, tokenizer: Tokenizer, precision: str) -> RememberingEngine:
-    """For the weights as they are now.
+    """Makes an engine for the weights as they are now.
 
     On a CPU, CTranslate2 searches the same float32 weights over twice as fast as PyTorch. The
     export stage checks that the two agree.

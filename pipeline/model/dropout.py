@@ -20,7 +20,7 @@ class Dropout(nn.Module):
         self.draws_ahead_on_gpu = False
 
     def draw(self, x: Tensor, count: int) -> list[Draws]:
-        """For `count` dropouts of tensors that have the shape of `x`."""
+        """Draws the integers for `count` dropouts of tensors that have the shape of `x`."""
         if not self.training or self.rate == 0 or not (x.is_cpu or self.draws_ahead_on_gpu):
             return [None] * count
         shape = [sum(x.shape)]
