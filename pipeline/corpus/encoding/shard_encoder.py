@@ -1,6 +1,7 @@
 """Turns one shard of training text into ids. This is the part of `tokenize` that workers do."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,9 +20,12 @@ from pipeline.text.tokenizers.tokenizer import Tokenizer
 
 # This share of pairs stays plain text, so that an export works in programs that know no markers.
 UNMARKED_SHARE = 0.1
+# There the model must spell each number itself, which takes many more examples to learn.
+UNMARKED_SHARE_WITH_DIGITS = 0.5
 # Half of the pairs start at the first marker, as a request does. The others start at a random one
 # below this number, counted round and round, so that every marker is learnt.
 FIRST_MARKER_RANGE = 99
+_DIGIT = re.compile(r"\d")
 
 
 class PrefixIds(NamedTuple):
@@ -83,32 +87,35 @@ class ShardEncoder:
         self, sources: list[str], targets: list[str], augmenter: Augmenter, seed: int
     ) -> list[tuple[IdString, IdString]]:
         generator = np.random.default_rng(seed)
-        drawn_rows = np.flatnonzero(generator.random(len(sources)) < UNMARKED_SHARE).tolist()
-        # A pair with tags or placeholders always gets markers.
-        unmarked_rows = {row for row in drawn_rows if not STANDARD.find(sources[row])}
-        marked_rows = [row for row in range(len(sources)) if row not in unmarked_rows]
-        random_markers = generator.integers(FIRST_MARKER_RANGE, size=len(marked_rows))
-        starts_at_random = generator.integers(2, size=len(marked_rows))
+        draws = generator.random(len(sources)).tolist()
+        random_markers = generator.integers(FIRST_MARKER_RANGE, size=len(sources))
+        starts_at_random = generator.integers(2, size=len(sources))
         first_markers = np.where(starts_at_random, random_markers, 0).tolist()
 
-        marked_sources = [sources[row] for row in marked_rows]
-        marked_targets = [targets[row] for row in marked_rows]
-        augmenter.seeded(seed).augment(marked_sources, marked_targets)
-        marked_pairs = zip(marked_sources, marked_targets, first_markers, strict=True)
+        sources, targets = list(sources), list(targets)
+        augmenter.seeded(seed).augment(sources, targets)
 
         encoder = self._word_by_word
         pairs = []
         for row, (source, target) in enumerate(zip(sources, targets, strict=True)):
-            if row in unmarked_rows:
+            if _stays_plain(source, draws[row]):
                 pairs.append((encoder.encode_plain(source), encoder.encode_plain(target)))
             else:
-                pairs.append(encoder.encode_pair(*next(marked_pairs)))
+                pairs.append(encoder.encode_pair(source, target, first_markers[row]))
         return pairs
 
     @cached_property
     def _word_by_word(self) -> WordByWord:
         """Each worker makes its own, and keeps its caches from one shard to the next."""
         return WordByWord(self.tokenizer)
+
+
+def _stays_plain(source: str, draw: float) -> bool:
+    """`draw` is a random number below 1. A pair with tags or placeholders always gets markers."""
+    if draw >= UNMARKED_SHARE_WITH_DIGITS:
+        return False
+    is_drawn = draw < UNMARKED_SHARE or bool(_DIGIT.search(source))
+    return is_drawn and not STANDARD.find(source)
 
 
 def _dropped_line(source: str, target: str) -> str:

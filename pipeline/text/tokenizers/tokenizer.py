@@ -96,6 +96,7 @@ class Tokenizer(ABC):
                 normalization_rule_name="identity",
                 remove_extra_whitespaces=False,
                 byte_fallback=True,
+                split_digits=True,  # copying ten digits is learnt sooner than hundreds of numbers
                 character_coverage=0.9999,
                 max_sentence_length=1 << 16,
                 num_threads=1,  # the model records it, and more would hardly be faster
