@@ -10,5 +10,6 @@ RUN pip install --no-cache-dir --constraint /src/constraints.txt /src/runtime
 
 RUN useradd --create-home --uid 1000 nmtflow
 USER nmtflow
+WORKDIR /home/nmtflow
 EXPOSE 5001
 ENTRYPOINT ["nmtflow", "serve", "--host=0.0.0.0", "--model=/model"]

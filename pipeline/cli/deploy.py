@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -33,9 +34,13 @@ def serve(
         list[str] | None, Option(metavar="URL", help="A site whose pages may call it; * is all.")
     ] = None,
     memory: Memories = None,
+    client_glossaries: Annotated[
+        Path, Option(metavar="DIR", help="Where to keep the glossaries that DeepL's clients make.")
+    ] = Path("client-glossaries"),
 ) -> None:
-    """Serve models with LibreTranslate's API, and a page to try them on."""
+    """Serve models with the APIs of LibreTranslate, DeepL and OPUS-CAT, and a page to try them."""
     from pipeline.inference.server.access import Access
+    from pipeline.inference.server.client_glossaries import GlossaryStore
     from pipeline.inference.server.served_models import TranslationOptions
     from pipeline.inference.server.startup import serve_forever, start_service
 
@@ -49,7 +54,8 @@ def serve(
     if not model and names != [EXPORT]:  # only the latest export has the project's patterns in it
         patterns += project_options(is_for_own_model=True).placeholders
     options = TranslationOptions(device or "auto", beam, glossary, patterns, memory or [])
-    serve_forever(start_service(names, options), access, port)
+    glossaries = GlossaryStore(client_glossaries)
+    serve_forever(start_service(names, options), access, glossaries, port)
 
 
 def verify(

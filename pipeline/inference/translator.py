@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -143,6 +143,11 @@ class Translator:
 
     def with_glossary(self, glossary: Glossary) -> "Translator":
         return self._copy(glossary=glossary, memory=self.memory)
+
+    def with_more_terms(self, terms: Mapping[str, str]) -> "Translator":
+        """Adds to the glossary. A term that it has already gets the new translation."""
+        own_terms = self._glossary.terms if self._glossary else {}
+        return self.with_glossary(Glossary({**own_terms, **terms}, self.source, self.target))
 
     def rows_with_a_match(self, segments: Sequence[Segment]) -> list[int]:
         """Lists the segments for which, or for a sentence of which, the memory has anything."""

@@ -85,6 +85,11 @@ def is_same_language(tag: str, other: str) -> bool:
     return _macrolanguage(require(tag)) == _macrolanguage(require(other))
 
 
+def without_variants(tag: str) -> str:
+    """Returns the code of the language alone, without a script or a region."""
+    return require(tag).language or tag
+
+
 def _macrolanguage(language: langcodes.Language) -> str | None:
     code = language.prefer_macrolanguage().language
     return "nb" if code == "no" else code  # text tagged as Norwegian is Bokmål in practice

@@ -54,6 +54,7 @@ class Segment:
     max_characters: int | None = None  # the room that its file gives its translation
     key: str = ""  # a catalog's name for it, which stays when its text changes
     unit_context: UnitContext | None = field(default=None, compare=False)  # set for a document
+    is_one_sentence: bool = False  # its sender has split the text already
 
     @classmethod
     def plain(cls, text: str, context: str = "", count: int | None = None) -> "Segment":

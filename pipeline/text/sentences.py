@@ -17,25 +17,39 @@ from pipeline.text.segment import (
     opens,
 )
 
-_CLOSING_QUOTES_AND_TAGS = f"[\"'”“’»«)\\]」』）{CLOSER_RANGE}]{{0,5}}"
+STOPS = ".!?…।؟۔።։"
+FULL_WIDTH_STOPS = "。！？"
+CLOSING_QUOTES = "\"'”“’»«)]」』）"
+# A full stop after these ends no sentence. The first are found only with these capitals.
+TITLES = [
+    "Dra", "Prof", "Sra", "Mme", "Mlle", "Gen", "Gov", "Sen", "Rep", "Col", "Capt", "Rev", "Inc",
+    "Co", "Corp", "Fig", "Abb", "Dept", "al", "ca",
+]  # fmt: skip
+ABBREVIATIONS = [
+    "approx", "incl", "excl", "inkl", "exkl", "evtl", "sog", "resp", "esp", "ggfs", "insb", "allg",
+    "aprox", "env", "напр", "см", "ул",
+]  # fmt: skip
+BEFORE_A_NUMBER = ["no", "vol", "fig", "max", "min", "ed", "op"]
+
+_CLOSING_QUOTES_AND_TAGS = f"[{re.escape(CLOSING_QUOTES)}{CLOSER_RANGE}]{{0,5}}"
 # A footnote's number, in tags such as <sup><a>, may follow the stop.
 _NOTE = rf"(?:[{OPENER_RANGE}]{{1,3}}\[?\d{{1,3}}\]?[{CLOSER_RANGE}]{{1,3}})?"
 _SENTENCE_END = re.compile(
-    f"[.!?…।؟۔።։]{_CLOSING_QUOTES_AND_TAGS}{_NOTE} +"
-    f"|[。！？]+{_CLOSING_QUOTES_AND_TAGS} *"  # Chinese and Japanese need no space
+    f"[{STOPS}]{_CLOSING_QUOTES_AND_TAGS}{_NOTE} +"
+    f"|[{FULL_WIDTH_STOPS}]+{_CLOSING_QUOTES_AND_TAGS} *"  # Chinese and Japanese need no space
 )
 _ABBREVIATION = re.compile(
-    r"""(?:^|[\s.(])(?:
-      [A-Za-zА-я] | (?<![\d.,].)\d{1,2}  # an initial or an ordinal
-    | [B-DF-HJ-NP-TV-XZb-df-hj-np-tv-xz][b-df-hj-np-tv-xz]{1,3}  # no vowel: Mrs, vgl, ggf
-    | Dra|Prof|Sra|Mme|Mlle|Gen|Gov|Sen|Rep|Col|Capt|Rev|Inc|Co|Corp|Fig|Abb|Dept|al|ca
-    | (?i:approx|incl|excl|inkl|exkl|evtl|sog|resp|esp|ggfs|insb|allg|aprox|env|напр|см|ул)
+    rf"""(?:^|[\s.(])(?:
+      [A-Za-zА-я] | (?<![\d.,].)\d{{1,2}}  # an initial or an ordinal
+    | [B-DF-HJ-NP-TV-XZb-df-hj-np-tv-xz][b-df-hj-np-tv-xz]{{1,3}}  # no vowel: Mrs, vgl, ggf
+    | {"|".join(TITLES)}
+    | (?i:{"|".join(ABBREVIATIONS)})
     )\.$""",
     re.VERBOSE,
 )
 # These short words are abbreviations if a number follows: No. 5, Jan. 12, vol. 2.
 _ABBREVIATION_BEFORE_NUMBER = re.compile(
-    r"(?:^|[\s(])(?:[A-ZÄÖÜ]\w{0,3}|no|vol|fig|max|min|ed|op)\.$"
+    rf"(?:^|[\s(])(?:[A-ZÄÖÜ]\w{{0,3}}|{'|'.join(BEFORE_A_NUMBER)})\.$"
 )
 # This many characters around a full stop are enough to tell whether it ends a sentence.
 _CHARACTERS_BEFORE = 20
@@ -91,15 +105,16 @@ class SentenceSplitter(NamedTuple):
                 parts.append(text)
                 continue
             sentence = Sentence(text, segment)
-            pieces = _peel_layout(text, wordless_codes) or self._cut(text, breaks)
+            pieces = _peel_layout(text, wordless_codes) or self._cut(sentence, breaks)
             if not pieces or (is_known and _is_bare(text) and is_known(sentence)):
                 parts.append(sentence)
             else:
                 stack += reversed(pieces)
         return parts
 
-    def _cut(self, text: str, breaks: set[str]) -> list[_Piece]:
+    def _cut(self, sentence: Sentence, breaks: set[str]) -> list[_Piece]:
         """Cuts into lines, or else sentences, or else halves. One sentence that fits gives []."""
+        text = sentence.text
         can_cut_at = _outside_tags(text)
         line_ends = _line_ends(text, breaks)
         if line_ends:
@@ -107,7 +122,8 @@ class SentenceSplitter(NamedTuple):
             if not cuts:  # the lines end inside a tag, which is then taken by itself
                 cuts = _tag_edges(text, can_cut_at)
             return [_Piece(line) for line in _slices(text, cuts)]
-        cuts = [position for position in sentence_ends(text) if can_cut_at(position)]
+        ends = [] if sentence.segment.is_one_sentence else sentence_ends(text)
+        cuts = [position for position in ends if can_cut_at(position)]
         if not cuts:
             if len(text) < 2 or self.fits(text):
                 return []

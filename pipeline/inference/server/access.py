@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from pipeline.errors import UserError
+from pipeline.inference.server.refusals import refusal
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,23 @@ class Access:
                 "memory. Set NMTFLOW_API_KEY, or add --open if you mean that."
             )
 
-    def require_client(self, key: str) -> None:
+    @property
+    def knows_its_clients(self) -> bool:
+        """Whether every client holds the key, or else is a program on this machine."""
+        is_local = is_loopback(self.host) and not self.host_names and not self.origins
+        return bool(self.api_key) or is_local
+
+    def require_known_clients(self, feature: str) -> None:
+        if not self.knows_its_clients:
+            raise HTTPException(403, f"{feature} need a server with a key. Set NMTFLOW_API_KEY.")
+
+    def require_client(self, key: str, how_to_send: str = "api_key") -> None:
         if not self.api_key:
             return
         if not _is_same(key, self.api_key) and not _is_same(key, self.reviewer_key):
-            raise HTTPException(403, "Invalid API key." if key else "Send this server's api_key.")
+            raise HTTPException(
+                403, "Invalid API key." if key else f"Send this server's {how_to_send}."
+            )
 
     def require_reviewer(self, key: str) -> None:
         if not self.reviewer_key:
@@ -71,8 +83,8 @@ class HostCheck:
         if scope["type"] == "http":
             host_header = Headers(scope=scope).get("host", "")
             if not self._access.answers_to(host_header):
-                refusal = "This server does not answer to that host name. It needs --allow-host."
-                await JSONResponse({"error": refusal}, 403)(scope, receive, send)
+                reason = "This server does not answer to that host name. It needs --allow-host."
+                await refusal(scope["path"], reason, 403)(scope, receive, send)
                 return
         await self._app(scope, receive, send)
 

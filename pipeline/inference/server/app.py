@@ -13,7 +13,15 @@ from starlette.routing import Route
 from pipeline.errors import UserError
 from pipeline.inference.server.access import Access, HostCheck
 from pipeline.inference.server.catalog import Catalog
-from pipeline.inference.server.libretranslate import LibreTranslateApi
+from pipeline.inference.server.client_glossaries import GlossaryStore
+from pipeline.inference.server.downloads import Downloads
+from pipeline.inference.server.protocols.deepl import DeeplApi
+from pipeline.inference.server.protocols.deepl_account import Account
+from pipeline.inference.server.protocols.deepl_documents import DeeplDocuments
+from pipeline.inference.server.protocols.deepl_glossaries import DeeplGlossaries
+from pipeline.inference.server.protocols.libretranslate import LibreTranslateApi
+from pipeline.inference.server.protocols.opus_cat import OpusCatApi
+from pipeline.inference.server.refusals import refusal
 from pipeline.inference.server.requests import (
     MAX_CHARACTERS,
     MAX_FILE_BYTES,
@@ -26,7 +34,7 @@ from pipeline.text import languages
 from pipeline.text.formats.documents import FORMATS
 
 
-def create_app(service: Service, access: Access) -> Starlette:
+def create_app(service: Service, access: Access, glossaries: GlossaryStore) -> Starlette:
     catalog = Catalog(list(service.translators))
     page = render_page(
         Path(__file__).with_name("templates") / "try.html",
@@ -48,7 +56,13 @@ def create_app(service: Service, access: Access) -> Starlette:
         return json_response(service.health())
 
     routes = [Route("/", show_page), Route("/health", show_health)]
-    routes += LibreTranslateApi(service, catalog, access).routes()
+    downloads = Downloads()
+    account = Account(catalog, access, glossaries)
+    routes += LibreTranslateApi(service, catalog, access, downloads).routes()
+    routes += OpusCatApi(service, catalog, access).routes()
+    routes += DeeplApi(service, account).routes()
+    routes += DeeplDocuments(service, account, downloads).routes()
+    routes += DeeplGlossaries(account).routes()
     middleware = [Middleware(HostCheck, access=access)]
     if access.origins:
         origins = [origin.rstrip("/") for origin in access.origins]
@@ -61,9 +75,9 @@ def create_app(service: Service, access: Access) -> Starlette:
     return Starlette(routes=routes, middleware=middleware, exception_handlers=handlers)
 
 
-async def _answer_with_error(_: Request, error: Exception) -> Response:
+async def _answer_with_error(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return json_response({"error": error.detail}, error.status_code, error.headers)
+        return refusal(request.scope["path"], error.detail, error.status_code, error.headers)
     if isinstance(error, ClientDisconnect):
         return Response(status_code=400)  # which nobody reads
-    return json_response({"error": str(error)}, 500)
+    return refusal(request.scope["path"], str(error), 500)

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 
-from pipeline.inference.server.detection import describe
 from pipeline.text import languages
 from pipeline.text.directions import Direction, describe_directions, matching
 from pipeline.text.language_detection import can_detect, language_probabilities
@@ -19,21 +18,51 @@ MAX_TAG_LENGTH = 40
 Route = tuple[Direction, ...]  # one direction, or two in a row
 
 
+class RouteChoice(NamedTuple):
+    route: Route  # empty for a text that is in the target language already
+    language: str  # of the text
+    probability: float = 1.0
+
+
+def ends_of(route: Route) -> Direction:
+    return Direction(route[0].source, route[-1].target)
+
+
 class Catalog:
     def __init__(self, directions: Sequence[Direction]) -> None:
         self.routes = _routes_of(directions)
         tags = [tag for direction in self.routes for tag in direction]
         self.languages = list(dict.fromkeys(tags))
 
-    def find(self, source: object, target: object) -> list[Direction]:
+    def find(
+        self, source: object, target: object, field_names: str = "source and target"
+    ) -> list[Direction]:
         """Gives the one direction that a request names, or for `auto` all that reach its target."""
         if isinstance(source, str) and isinstance(target, str):
             directions = self._directions_between(source, target)
             if directions:
                 return directions
         raise HTTPException(
-            400, f"source and target must be one of {describe_directions(self.routes)}."
+            400, f"{field_names} must be one of {describe_directions(self.routes)}."
         )
+
+    def only_route(self, directions: Sequence[Direction]) -> Route:
+        """Gives the route of a request whose language is never detected, such as a file's."""
+        if len(directions) > 1:
+            raise HTTPException(400, "Name the source: it is only detected for text here.")
+        return self.routes[directions[0]]
+
+    def choice_of(self, direction: Direction) -> RouteChoice:
+        return RouteChoice(self.routes[direction], direction.source)
+
+    def with_served_script(self, code: str) -> str:
+        """Some tools can name only a language. Their `zh` is `zh-Hant` if no other is served."""
+        if not (_is_tag(code) and code.isalpha()):
+            return code
+        served = [tag for tag in self.languages if languages.is_same_language(tag, code)]
+        if served and not any(languages.matches(tag, code) for tag in served):
+            return served[0]
+        return code
 
     def _directions_between(self, source: str, target: str) -> list[Direction]:
         if source == "auto" and _is_tag(target):
@@ -42,8 +71,8 @@ class Catalog:
             return matching(list(self.routes), source, target)[:1]
         return []
 
-    def detect(self, text: str, choices: Sequence[Direction]) -> tuple[Route, dict[str, Any]]:
-        """Chooses a route by the text's language. Text in the target language gets an empty one."""
+    def detect(self, text: str, choices: Sequence[Direction]) -> RouteChoice:
+        """Chooses a route by the text's language."""
         # They are entered backwards, so that the first choice with each source wins.
         route_by_source = {choice.source: self.routes[choice] for choice in reversed(choices)}
         sources = list(route_by_source)
@@ -58,8 +87,8 @@ class Catalog:
             and probabilities[target] > probabilities[source]
         )
         if target_is_also_a_source and is_in_target_language:
-            return (), describe(target, probabilities[target])
-        return route_by_source[source], describe(source, probabilities[source])
+            return RouteChoice((), target, probabilities[target])
+        return RouteChoice(route_by_source[source], source, probabilities[source])
 
     def listing(self) -> list[dict[str, Any]]:
         """Lists the languages. `en` stands beside `en-US`, as clients look for their own code."""
@@ -99,7 +128,7 @@ def _plain_aliases(tags: Sequence[str]) -> dict[str, str]:
 
 def _plain_code(tag: str) -> str:
     """Gives a tag's language alone, unless that would stand for something else."""
-    code = languages.require(tag).language or tag
+    code = languages.without_variants(tag)
     return code if languages.matches(tag, code) else tag
 
 

@@ -5,12 +5,11 @@ from urllib.parse import quote
 
 from cachetools import TTLCache
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 
 KEPT_SECONDS = 1800
 KEPT_BYTES = 200_000_000
-_NO_LONGER_KEPT = (
+NO_LONGER_KEPT = (
     f"The server no longer has this translation. It keeps one for {KEPT_SECONDS // 60} minutes, "
     "or until it restarts. Translate the file again."
 )
@@ -28,12 +27,13 @@ class Downloads:
         self._files[token] = name, content
         return token
 
-    def fetch(self, request: Request) -> Response:
-        file = self._files.get(request.path_params["token"])
+    def has(self, token: str) -> bool:
+        return token in self._files
+
+    def fetch(self, token: str) -> Response:
+        file = self._files.get(token)
         if file is None:
-            if "text/html" in request.headers.get("accept", ""):  # a person has opened the link
-                return PlainTextResponse(_NO_LONGER_KEPT, 404)
-            raise HTTPException(404, _NO_LONGER_KEPT)
+            raise HTTPException(404, NO_LONGER_KEPT)
         name, content = file
         # It is never shown in place, or an uploaded page would run as this server's own.
         headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}

@@ -1,7 +1,7 @@
 """Reads and checks a request. Each refusal says why."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
@@ -17,7 +17,7 @@ MAX_TEXTS = 1000
 MAX_ALTERNATIVES = 9
 MAX_FILE_BYTES = 20_000_000
 MAX_FILE_CHARACTERS = 1_000_000
-MAX_FORM_FIELDS = MAX_TEXTS + 10  # a form repeats `q` for each text, and has a few other fields
+MAX_FORM_FIELDS = MAX_TEXTS + 20  # a form has a field for each text, and a few others
 MAX_FILE_NAME_LENGTH = 200
 MAX_DIGITS = 9  # no more of a number is read
 
@@ -25,18 +25,18 @@ Fields = Mapping[str, Any]
 _FormItems = list[tuple[str, Any]]  # a name may come several times
 
 
-class _UploadedFile(NamedTuple):
+class UploadedFile(NamedTuple):
     name: str
     content: bytes
 
 
 async def read_fields(
-    request: Request, require_key: Callable[[str], None], most_bytes: int = MAX_BODY_BYTES
+    request: Request, lists: Collection[str], most_bytes: int = MAX_BODY_BYTES
 ) -> Fields:
-    """Reads the query string and the body, which is JSON or a form, and checks the API key."""
+    """Reads the query string and the body, which is JSON or a form. `lists` names fields."""
     request = _with_size_limit(request, most_bytes)
     content_type = request.headers.get("content-type", "").lower()
-    items: _FormItems = request.query_params.multi_items()
+    items = query_items(request)
     json_fields: dict[str, Any] = {}
     if content_type.startswith("multipart/"):
         items += await _read_multipart(request)
@@ -44,9 +44,11 @@ async def read_fields(
         items += _parse_form(await request.body())
     else:
         json_fields = _parse_json(await request.body())
-    fields = _as_fields(items) | json_fields
-    require_key(str(fields.get("api_key") or ""))
-    return fields
+    return _as_fields(items, lists) | json_fields
+
+
+def query_items(request: Request) -> _FormItems:
+    return _parse_form(request.scope["query_string"])
 
 
 async def _read_multipart(request: Request) -> _FormItems:
@@ -56,7 +58,7 @@ async def _read_multipart(request: Request) -> _FormItems:
             if isinstance(value, str):
                 items.append((name, value))
             else:
-                items.append((name, _UploadedFile(value.filename or "", await value.read())))
+                items.append((name, UploadedFile(value.filename or "", await value.read())))
     return items
 
 
@@ -83,24 +85,27 @@ def _parse_json(body: bytes) -> dict[str, Any]:
 
 
 def _unreadable_body() -> HTTPException:
-    return HTTPException(400, "The body must be a JSON object or a form, in UTF-8.")
+    return HTTPException(400, "The request must be a JSON object or a form, in UTF-8.")
 
 
-def _as_fields(items: _FormItems) -> dict[str, Any]:
-    """A form sends a list of texts by repeating `q`, or by calling it `q[]`."""
+def _as_fields(items: _FormItems, lists: Collection[str]) -> dict[str, Any]:
+    """A form sends a list by repeating a field such as `q`, or by calling it `q[]`."""
     fields = dict(items)
-    all_texts = [value for name, value in items if name in ("q", "q[]")]
-    if len(all_texts) > 1 or "q[]" in fields:
-        fields["q"] = all_texts
+    for list_name in lists:
+        with_brackets = f"{list_name}[]"
+        values = [value for name, value in items if name in (list_name, with_brackets)]
+        if len(values) > 1 or with_brackets in fields:
+            fields[list_name] = values
+            fields.pop(with_brackets, None)
     return fields
 
 
-def texts(fields: Fields) -> list[str]:
-    given = fields.get("q")
+def texts(fields: Fields, name: str) -> list[str]:
+    given = fields.get(name)
     if isinstance(given, str):
         given = [given]
     if not isinstance(given, list) or not all(isinstance(text, str) for text in given):
-        raise HTTPException(400, "q must be a string or a list of strings.")
+        raise HTTPException(400, f"{name} must be a string or a list of strings.")
     if len(given) > MAX_TEXTS or sum(len(text) for text in given) > MAX_CHARACTERS:
         raise HTTPException(
             413, f"A request may have {MAX_TEXTS:,} texts and {MAX_CHARACTERS:,} characters."
@@ -135,13 +140,13 @@ def json_response(
     return Response(json.dumps(content), status, headers, "application/json")
 
 
-def upload(fields: Fields) -> tuple[str, bytes]:
-    """Gives the uploaded file's name, without any folders, and its content."""
+def upload(fields: Fields, name: str = "") -> UploadedFile:
+    """Gives the uploaded file under its own name or another, without any folders."""
     file = fields.get("file")
-    if not isinstance(file, _UploadedFile):
+    if not isinstance(file, UploadedFile):
         raise HTTPException(400, "Send a multipart form with a file called `file`.")
-    name = PureWindowsPath(file.name).name  # it knows both kinds of slash
-    return name[-MAX_FILE_NAME_LENGTH:], file.content
+    name = PureWindowsPath(name or file.name).name  # it knows both kinds of slash
+    return UploadedFile(name[-MAX_FILE_NAME_LENGTH:], file.content)
 
 
 def is_html(fields: Fields) -> bool:

@@ -1,4 +1,4 @@
-"""Runs requests on the models: each in a thread, from a bounded queue, while its client waits."""
+"""Runs requests on the models: each in a thread, from a bounded queue."""
 
 import asyncio
 import threading
@@ -6,14 +6,18 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from cachetools import TTLCache, cached
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from pipeline.inference.checking.lexicon import Lexicon
 from pipeline.inference.passage import Translation
 from pipeline.inference.server.batcher import AbandonedError, Batcher
 from pipeline.inference.server.catalog import Route
+from pipeline.inference.server.client_glossaries import Terms
 from pipeline.inference.server.pivot import through_pivot, unchanged
 from pipeline.inference.server.served_models import ServedModel, Translators
+from pipeline.inference.translator import Translator
 from pipeline.text.segment import Segment
 
 QUEUE_CHARACTERS = 200_000
@@ -21,15 +25,20 @@ QUEUE_CHARACTERS = 200_000
 TEXT_OVERHEAD = 20
 SHORT_REQUEST = 1000  # characters. It is let in whatever else waits, since it goes first
 MAX_REQUESTS = 256
+KEPT_GLOSSARIES = 16
+KEPT_GLOSSARY_SECONDS = 600
 
 Answer = TypeVar("Answer")
 
 
 class RequestTranslator:
-    """Translates for one request, with the models that were being served when it began."""
+    """Translates for one request, with the models that were being served when it began.
 
-    def __init__(self, translators: Translators, batcher: Batcher) -> None:
-        self._translators, self._batcher = translators, batcher
+    `terms` are those of the request's own glossary.
+    """
+
+    def __init__(self, translators: Translators, batcher: Batcher, terms: Terms | None) -> None:
+        self._translators, self._batcher, self._terms = translators, batcher, terms
         self.abandoned = threading.Event()
 
     def along(
@@ -45,7 +54,23 @@ class RequestTranslator:
             return list(map(through_pivot, halfway, finished))
         translator = self._translators[route[0]]
         search = self._batcher.for_request(translator.model.engine.translate, self.abandoned)
+        if self._terms:
+            translator = _with_terms(translator, self._terms)
         return translator.translate_segments(segments, alternatives, search)
+
+    def lexicon(self, route: Route) -> Lexicon | None:
+        """No lexicon links the two ends of a route through a shared language."""
+        return self._translators[route[0]].model.lexicon if len(route) == 1 else None
+
+
+@cached(
+    TTLCache(KEPT_GLOSSARIES, KEPT_GLOSSARY_SECONDS),
+    key=lambda translator, terms: (translator, tuple(terms.items())),
+    lock=threading.Lock(),
+)
+def _with_terms(translator: Translator, terms: Terms) -> Translator:
+    """Indexing a large glossary takes much longer than translating a sentence."""
+    return translator.with_more_terms(terms)
 
 
 class Service:
@@ -71,14 +96,36 @@ class Service:
             health["refused"] = ", ".join(refused)
         return health
 
-    async def answer(
-        self, request: Request, characters: int, work: Callable[[RequestTranslator], Answer]
-    ) -> Answer:
+    def start(
+        self,
+        characters: int,
+        work: Callable[[RequestTranslator], Answer],
+        terms: Terms | None = None,
+    ) -> asyncio.Future[Answer]:
+        """Puts the work into the queue. If the result is cancelled, the work stops."""
         self._require_room_for(characters)
-        translator = RequestTranslator(self.translators, self._batcher)
+        translator = RequestTranslator(self.translators, self._batcher, terms)
         self._queued_characters += characters
         self._queued_requests += 1
+
+        def leave_the_queue(_: object) -> None:
+            translator.abandoned.set()
+            self._queued_characters -= characters
+            self._queued_requests -= 1
+
         result = asyncio.get_running_loop().run_in_executor(self._threads, work, translator)
+        result.add_done_callback(leave_the_queue)
+        return result
+
+    async def answer(
+        self,
+        request: Request,
+        characters: int,
+        work: Callable[[RequestTranslator], Answer],
+        terms: Terms | None = None,
+    ) -> Answer:
+        """Does the work while its client waits, and drops it if the client leaves."""
+        result = self.start(characters, work, terms)
         client_leaves = asyncio.ensure_future(_until_disconnected(request))
         either: list[asyncio.Future[Any]] = [result, client_leaves]
         try:
@@ -87,11 +134,8 @@ class Service:
                 raise ClientDisconnect
             return result.result()
         finally:
-            translator.abandoned.set()
             result.cancel()
             client_leaves.cancel()
-            self._queued_characters -= characters
-            self._queued_requests -= 1
 
     def _require_room_for(self, characters: int) -> None:
         overflows = self._queued_characters + characters > QUEUE_CHARACTERS

@@ -13,6 +13,7 @@ from pipeline.inference.addresses import is_address, model_folder
 from pipeline.inference.manifest import ModelInfo
 from pipeline.inference.server.access import Access
 from pipeline.inference.server.app import create_app
+from pipeline.inference.server.client_glossaries import GlossaryStore
 from pipeline.inference.server.served_models import (
     FollowedModel,
     ServedModel,
@@ -50,7 +51,7 @@ def _owner_of_each_direction(names: Sequence[str]) -> dict[Direction, str]:
     return owners
 
 
-def serve_forever(service: Service, access: Access, port: int) -> None:
+def serve_forever(service: Service, access: Access, glossaries: GlossaryStore, port: int) -> None:
     is_ipv6 = ":" in access.host
     address = f"[{access.host}]:{port}" if is_ipv6 else f"{access.host}:{port}"
     family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
@@ -59,7 +60,7 @@ def serve_forever(service: Service, access: Access, port: int) -> None:
     except OSError as error:
         raise UserError(f"Cannot listen on {address}: {error.strerror}. Try --port.") from None
     config = uvicorn.Config(
-        create_app(service, access),
+        create_app(service, access, glossaries),
         log_level="warning",
         access_log=False,
         timeout_graceful_shutdown=GRACE_SECONDS,

@@ -42,6 +42,7 @@ class Glossary:
     """A term in lower case matches in any case; one with capitals matches only with those."""
 
     def __init__(self, terms: Mapping[str, str], source: str, target: str) -> None:
+        self.terms = terms
         self._translations: dict[str, str] = {}
         self.genders: dict[str, str] = {}  # of the translations that state one
         self._spaced_source = languages.uses_spaces(source)

@@ -10,6 +10,7 @@ from pipeline.inference.passage import Translation
 from pipeline.inference.server import batcher
 from pipeline.inference.server.access import Access
 from pipeline.inference.server.app import create_app
+from pipeline.inference.server.client_glossaries import GlossaryStore
 from pipeline.inference.server.served_models import ServedModel
 from pipeline.inference.server.service import Service
 from pipeline.text.directions import Direction
@@ -61,7 +62,7 @@ def test_a_small_request_goes_first_and_abandoned_work_is_dropped(busy):
     assert busy.batches[1][0] == [2] and not any(ids[0] == 7 for b in busy.batches for ids in b)
 
 
-def test_a_full_queue_refuses_while_the_model_is_busy_and_recovers():
+def test_a_full_queue_refuses_while_the_model_is_busy_and_recovers(tmp_path):
     free = threading.Event()
 
     def translate(segments, *_):
@@ -72,9 +73,8 @@ def test_a_full_queue_refuses_while_the_model_is_busy_and_recovers():
     fields = {"q": "a" * 45_000, "source": "en", "target": "de"}
 
     async def ask():
-        transport = httpx.ASGITransport(
-            create_app(Service([ServedModel({Direction("en-US", "de"): translator})]), Access())
-        )
+        service = Service([ServedModel({Direction("en-US", "de"): translator})])
+        transport = httpx.ASGITransport(create_app(service, Access(), GlossaryStore(tmp_path)))
         async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
             answers = asyncio.as_completed(
                 [client.post("/translate", json=fields) for _ in range(5)]

@@ -1,16 +1,13 @@
 from pathlib import Path
 
 import pytest
-from starlette.testclient import TestClient
 
 from pipeline import Translator, UserError
 from pipeline.inference.server.access import Access
-from pipeline.inference.server.app import create_app
 from pipeline.inference.server.catalog import Catalog
-from pipeline.inference.server.served_models import TranslationOptions
-from pipeline.inference.server.startup import start_service
 from pipeline.text.directions import Direction
 from tests.support.corpora import three_languages, write
+from tests.support.serving import in_process
 
 OLD_EXPORT = str(Path(__file__).parents[2] / "stored/v3/export")
 ENGLISH, GERMAN, DUTCH = three_languages(1, seed=7)[0]
@@ -22,8 +19,7 @@ def models(multilingual):
 
 
 def serve(models, **options):
-    service = start_service(models, TranslationOptions("cpu", **options))
-    return TestClient(create_app(service, Access(reviewer_key="key")), "http://localhost")
+    return in_process(models, Access(reviewer_key="key"), **options)
 
 
 def ask(client, text, source, target, route="/translate", **more):
@@ -55,6 +51,8 @@ def test_auto_detects_each_text(models):
         ask(client, texts[n], side, "nl")["translatedText"] for n, side in enumerate(["en", "de"])
     ]
     assert found["translatedText"] == [*expected, texts[2]]
+    as_html = ask(client, f"<p>{texts[2]}</p>", "auto", "nl", format="html")
+    assert as_html["translatedText"] == f"<p>{texts[2]}</p>"
     assert ask(client, texts[2], "", "", "/detect")[0]["language"] == "nl"
 
 

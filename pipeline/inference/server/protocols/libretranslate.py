@@ -1,48 +1,47 @@
 """The routes of LibreTranslate's API."""
 
 import asyncio
-import re
-from collections.abc import Sequence
-from pathlib import PurePosixPath
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route as HttpRoute
 
-from pipeline.errors import UserError
-from pipeline.inference.documents import ReviewCounts
 from pipeline.inference.memory.corrections import why_unusable
 from pipeline.inference.memory.files import Memory
 from pipeline.inference.server import requests
 from pipeline.inference.server.access import Access
-from pipeline.inference.server.catalog import Catalog, Route
-from pipeline.inference.server.detection import detect
-from pipeline.inference.server.downloads import Downloads
-from pipeline.inference.server.requests import json_response, read_fields
-from pipeline.inference.server.service import TEXT_OVERHEAD, RequestTranslator, Service
-from pipeline.inference.server.uploads import require_upload_within_limits
+from pipeline.inference.server.catalog import Catalog, Route, RouteChoice, ends_of
+from pipeline.inference.server.detection import describe, detect
+from pipeline.inference.server.downloads import NO_LONGER_KEPT, Downloads
+from pipeline.inference.server.files import translate_upload
+from pipeline.inference.server.protocols.weblate_probe import is_unserved_probe
+from pipeline.inference.server.requests import Fields, json_response
+from pipeline.inference.server.service import RequestTranslator, Service
+from pipeline.inference.server.texts import (
+    cost_in_queue,
+    translate_by_route,
+    translate_html,
+    without_tags,
+)
 from pipeline.inference.translator import explained
 from pipeline.text import languages
 from pipeline.text.directions import Direction
-from pipeline.text.formats.document import Document
-from pipeline.text.formats.documents import FORMATS, translate_document
-from pipeline.text.formats.html import fragments_with_segments
+from pipeline.text.formats.documents import FORMATS
 from pipeline.text.segment import Segment
 
 Answer = dict[str, Any]  # for one text
 
-# Whoever uploads a file has neither the command's options nor the project's settings.
-_ADVICE_FOR_THE_COMMAND = re.compile(
-    r", or name its encoding with data\.encoding .*(?=\.$)| If this is only lines of text, .*"
-)
-
 
 class LibreTranslateApi:
-    def __init__(self, service: Service, catalog: Catalog, access: Access) -> None:
+    def __init__(
+        self, service: Service, catalog: Catalog, access: Access, downloads: Downloads
+    ) -> None:
         self._service, self._catalog, self._access = service, catalog, access
-        self._downloads = Downloads()
+        self._downloads = downloads
 
     def routes(self) -> list[HttpRoute]:
         return [
@@ -56,31 +55,28 @@ class LibreTranslateApi:
         ]
 
     async def translate(self, request: Request) -> Response:
-        fields = await read_fields(request, self._access.require_client)
-        directions = self._catalog.find(fields.get("source"), fields.get("target"))
-        texts, is_html = requests.texts(fields), requests.is_html(fields)
-        alternatives, is_auto = requests.alternatives(fields), fields["source"] == "auto"
+        fields = await _read(request, self._access.require_client)
+        source, target = fields.get("source"), fields.get("target")
+        texts, is_html = requests.texts(fields, "q"), requests.is_html(fields)
+        if is_unserved_probe(request, texts, source, target, self._catalog):
+            return json_response({"translatedText": fields["q"]})
+        directions = self._catalog.find(source, target)
+        alternatives, is_auto = requests.alternatives(fields), source == "auto"
+
+        def choose_route(text: str) -> RouteChoice:
+            if not is_auto:
+                return self._catalog.choice_of(directions[0])
+            return self._catalog.detect(without_tags(text) if is_html else text, directions)
 
         def work(translator: RequestTranslator) -> list[Answer]:
-            answers: list[Answer] = [{} for _ in texts]
-            rows_by_route: dict[Route, list[int]] = {}
-            for row, text in enumerate(texts):
-                route = self._catalog.routes[directions[0]]
-                if is_auto:
-                    words = re.sub("<[^<>]*>", " ", text) if is_html else text
-                    route, answers[row]["detectedLanguage"] = self._catalog.detect(
-                        words, directions
-                    )
-                rows_by_route.setdefault(route, []).append(row)
-            for route, rows in rows_by_route.items():
-                own_texts = [texts[row] for row in rows]
-                results = _translate_texts(translator, route, own_texts, is_html, alternatives)
-                for row, result in zip(rows, results, strict=True):
-                    answers[row] |= result
+            choices = [choose_route(text) for text in texts]
+            translate = partial(_translate_texts, translator, is_html, alternatives)
+            answers = translate_by_route(texts, choices, translate)
+            for answer, choice in zip(answers, choices, strict=True):
+                answer["detectedLanguage"] = describe(choice.language, choice.probability)
             return answers
 
-        characters = sum(len(text) + TEXT_OVERHEAD for text in texts)
-        answers = await self._service.answer(request, characters, work)
+        answers = await self._service.answer(request, cost_in_queue(texts), work)
         names = ["translatedText", "origin", "match", "confidence", "flags", "review", "doubts"]
         if alternatives:
             names.append("alternatives")
@@ -91,50 +87,32 @@ class LibreTranslateApi:
         return json_response({name: [answer[name] for answer in answers] for name in names})
 
     async def translate_file(self, request: Request) -> Response:
-        fields = await read_fields(request, self._access.require_client, requests.MAX_FILE_BYTES)
-        direction = self._only_direction(fields)
-        name, content = requests.upload(fields)
-        counts = ReviewCounts()
-
-        def work(translator: RequestTranslator) -> bytes:
-            require_upload_within_limits(name, content, direction, translator.abandoned)
-            characters = 0
-
-            def translate(segments: Sequence[Segment]) -> list[Segment]:
-                nonlocal characters
-                characters += sum(len(segment.text) for segment in segments)
-                requests.require_file_within_limit(characters)
-                translations = translator.along(self._catalog.routes[direction], segments)
-                for source, translation in zip(segments, translations, strict=True):
-                    counts.add(source, translation.provenance)
-                return [translation.segment for translation in translations]
-
-            return translate_document(Document(name, content, *direction, translate))
-
-        try:
-            translated = await self._service.answer(request, requests.MAX_CHARACTERS, work)
-        except UserError as error:
-            raise HTTPException(400, _ADVICE_FOR_THE_COMMAND.sub("", str(error))) from None
-        path = PurePosixPath(name)
-        token = self._downloads.keep(f"{path.stem}.{direction.target}{path.suffix}", translated)
-        url = request.url_for("download_file", token=token)
+        fields = await _read(request, self._access.require_client, requests.MAX_FILE_BYTES)
+        route = self._only_route(fields)
+        work = partial(translate_upload, requests.upload(fields), route)
+        translated = await self._service.answer(request, requests.MAX_CHARACTERS, work)
+        token = self._downloads.keep(translated.name, translated.content)
         return json_response(
             {
-                "translatedFileUrl": str(url),
-                "segments": counts.segments,
-                "segmentsToReview": counts.segments_to_review,
+                "translatedFileUrl": str(request.url_for("download_file", token=token)),
+                "segments": translated.counts.segments,
+                "segmentsToReview": translated.counts.segments_to_review,
             }
         )
 
     async def download_file(self, request: Request) -> Response:
-        return self._downloads.fetch(request)
+        token = request.path_params["token"]
+        is_opened_by_a_person = "text/html" in request.headers.get("accept", "")
+        if is_opened_by_a_person and not self._downloads.has(token):
+            return PlainTextResponse(NO_LONGER_KEPT, 404)
+        return self._downloads.fetch(token)
 
     async def suggest(self, request: Request) -> Response:
         memories = self._memories_for_corrections()
         if not memories:
             raise HTTPException(403, "Corrections need a server with --memory and --reviewer-key.")
-        fields = await read_fields(request, self._access.require_reviewer)
-        direction = self._only_direction(fields)
+        fields = await _read(request, self._access.require_reviewer)
+        direction = ends_of(self._only_route(fields))
         if direction not in memories:
             raise HTTPException(400, f"This server has no memory from {direction}.")
         source, correction = requests.correction(fields)
@@ -145,8 +123,8 @@ class LibreTranslateApi:
         return json_response({"success": True})
 
     async def detect(self, request: Request) -> Response:
-        fields = await read_fields(request, self._access.require_client)
-        text = " ".join(requests.texts(fields))
+        fields = await _read(request, self._access.require_client)
+        text = " ".join(requests.texts(fields, "q"))
         return json_response(await asyncio.to_thread(detect, text, self._catalog.languages))
 
     async def languages(self, _: Request) -> Response:
@@ -170,11 +148,9 @@ class LibreTranslateApi:
             }
         )
 
-    def _only_direction(self, fields: requests.Fields) -> Direction:
+    def _only_route(self, fields: Fields) -> Route:
         directions = self._catalog.find(fields.get("source"), fields.get("target"))
-        if len(directions) > 1:
-            raise HTTPException(400, "Name the source: `auto` is only for /translate here.")
-        return directions[0]
+        return self._catalog.only_route(directions)
 
     def _memories_for_corrections(self) -> dict[Direction, Memory]:
         return {
@@ -184,8 +160,16 @@ class LibreTranslateApi:
         }
 
 
+async def _read(
+    request: Request, require_key: Callable[[str], None], most_bytes: int = requests.MAX_BODY_BYTES
+) -> Fields:
+    fields = await requests.read_fields(request, ["q"], most_bytes)
+    require_key(str(fields.get("api_key") or ""))
+    return fields
+
+
 def _translate_texts(
-    translator: RequestTranslator, route: Route, texts: list[str], is_html: bool, alternatives: int
+    translator: RequestTranslator, is_html: bool, alternatives: int, route: Route, texts: list[str]
 ) -> list[Answer]:
     """HTML has no alternatives, as in LibreTranslate."""
 
@@ -193,9 +177,8 @@ def _translate_texts(
         return [translation.segment for translation in translator.along(route, segments)]
 
     if is_html:
-        direction = Direction(route[0].source, route[-1].target)
-        fragments = fragments_with_segments(texts, translate, direction)
-        return [_answer(*fragment, []) for fragment in fragments]
+        fragments = translate_html(texts, route, translate)
+        return [_answer(fragment.text, fragment.segments, []) for fragment in fragments]
     answers = []
     for one in translator.along(route, [Segment.plain(text) for text in texts], alternatives):
         answer = _answer(one.text, [one.segment], one.alternatives)

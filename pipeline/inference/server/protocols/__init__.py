@@ -1,0 +1,1 @@
+"""The APIs that the server speaks. Each only turns requests into calls of the `Service`."""

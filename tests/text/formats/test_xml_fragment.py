@@ -1,0 +1,62 @@
+import pytest
+
+from pipeline import UserError
+from pipeline.text.formats import xml_fragment
+from pipeline.text.formats.xml_fragment import Outline
+from pipeline.text.segment import CODE
+from pipeline.text.sentences import Sentence, SentenceSplitter
+
+
+def sentences_in(text, **outline):
+    """Each code that the model would be shown is written as #."""
+    segment = xml_fragment.read(text, Outline(**outline))
+    parts = SentenceSplitter(lambda _: True, True).split(segment)
+    return [CODE.sub("#", part.text) for part in parts if isinstance(part, Sentence)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Open <x id="1"></x> in <x id=\'2\' /> &amp; <xliff:g a="b>c">close</xliff:g> &brand;.',
+        '<?xml version="1.0"?>\r\n<doc>\r\n  <!-- <a> -->\r\n  <Title>One</Title>\r\n</doc>\r\n',
+        "<link>Here</link> and <script>there</script> \U000f0000",
+        "",
+    ],
+)
+def test_every_tag_keeps_its_spelling(text):
+    assert xml_fragment.write(xml_fragment.read(text, Outline())) == text
+
+
+def test_text_stays_text_however_it_was_escaped():
+    segment = xml_fragment.read("a &#60;b&gt; <![CDATA[<i>&]]> R&D 1 < 2", Outline())
+    assert segment.text == "a <b> <i>& R&D 1 < 2"
+    assert xml_fragment.write(segment) == "a &lt;b&gt; &lt;i&gt;&amp; R&amp;D 1 &lt; 2"
+
+
+DOCUMENT = "<doc><title>A title</title><par>Press <b>Save</b> in <x/></par></doc>"
+
+
+@pytest.mark.parametrize(
+    ("text", "outline", "expected"),
+    [
+        (DOCUMENT, {}, ["A title", "Press #Save# in #"]),
+        (DOCUMENT, {"ignored": {"title", "b"}}, ["Press # in #"]),
+        (DOCUMENT, {"is_detected": False}, ["#A title##Press #Save# in ##"]),
+        (DOCUMENT, {"is_detected": False, "splitting": {"par"}}, ["A title", "Press #Save# in #"]),
+        ("<p>It is </p><p>big.</p>", {"non_splitting": {"p"}}, ["#It is ##big.#"]),
+        ("<b>Save</b> <i>now</i>", {}, ["#Save# #now#"]),
+        ("One<br/>two", {}, ["One", "two"]),
+        ("<p><keep>Ada</keep> is here</p>", {"ignored": {"keep"}}, ["# is here"]),
+    ],
+)
+def test_the_outline_says_where_a_sentence_ends(text, outline, expected):
+    assert sentences_in(text, **outline) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("<a>b", "<a> is never closed"), ("<a>b</A>", "</A> does not"), ("<a>" * 999, "256 deep")],
+)
+def test_tags_that_do_not_nest_are_refused(text, cause):
+    with pytest.raises(UserError, match=cause):
+        xml_fragment.read(text, Outline())
