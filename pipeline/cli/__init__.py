@@ -23,13 +23,14 @@ def _commands() -> list[Callable[..., None]]:
     ]
     if not is_full_install():
         return in_the_runtime
-    from pipeline.cli import evidence, inspect, project
+    from pipeline.cli import evidence, export, inspect, project
 
     return [
         project.init,
         project.run,
         project.update,
         *in_the_runtime,
+        export.export,
         inspect.score,
         evidence.compare,
         evidence.sweep,

@@ -14,7 +14,7 @@ from pipeline.inference.manifest import ModelInfo
 from pipeline.model.transformer import DecoderLayer, Transformer
 from pipeline.text.tokenizers.tokenizer import Tokenizer
 
-_BANNED_BIAS = -1e4
+BANNED_BIAS = -1e4
 # This is not 127, because CPUs without VNNI add two byte products in 16 bits, where larger weights
 # would overflow.
 _LARGEST_INTEGER = 64
@@ -85,7 +85,7 @@ def _copy_embeddings(spec: Any, model: Transformer, tokenizer: Tokenizer) -> Non
     spec.decoder.projection.weight = target_embedding
     # The torch engine bans these ids as it decodes; here the ban is part of the model.
     output_bias = _array(model.output_bias)
-    output_bias[never_written_ids(model.config, tokenizer.unknown_id)] = _BANNED_BIAS
+    output_bias[never_written_ids(model.config, tokenizer.unknown_id)] = BANNED_BIAS
     spec.decoder.projection.bias = output_bias
 
 

@@ -6,6 +6,7 @@ import math
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from pipeline.evaluation.by_direction import combine_directions, metrics_for_dir
 from pipeline.evaluation.remembering import RememberingEngine
 from pipeline.evaluation.scores import Scores, corpus_bleu, score
 from pipeline.evaluation.sequential import loses_at_most
+from pipeline.export.agreement import check_agreement
 from pipeline.export.beside_teacher import size_in_megabytes
 from pipeline.export.card import write_card
 from pipeline.export.ctranslate2_format import write_ctranslate2
@@ -32,10 +34,6 @@ from pipeline.text.directions import Direction
 
 log = logging.getLogger(__name__)
 
-AGREEMENT_SENTENCES = 1000
-MIN_AGREEMENT = 0.99
-# An export that differs on 1% of sentences would match this many in a row under 5% of the time.
-CONVINCING_SENTENCES = 300
 # BLEU's noise grows as a test set shrinks below this, and the tolerance grows with it.
 FULL_TEST_SET = 1000
 
@@ -115,33 +113,12 @@ class Exporter:
         )
 
     def _check_direction(self, trained: Model, export: Model, corpus: PreparedCorpus) -> float:
-        """An even sample is enough if every sentence of it matches."""
-        sources = corpus.held_out("test").sources[:AGREEMENT_SENTENCES]
-        stride = max(1, len(sources) // CONVINCING_SENTENCES)
-        if not self._differing_lines(trained, export, sources[::stride]):
-            return 1.0
-        differing = self._differing_lines(trained, export, sources)
-        agreement = 1 - len(differing) / len(sources)
-        if agreement < MIN_AGREEMENT:
-            trained_line, exported_line = differing[0]
-            raise UserError(
-                f"The export is faulty: in float32 it matches the trained model on "
-                f"{agreement:.1%} of sentences from {corpus.direction}, under "
-                f"{MIN_AGREEMENT:.0%}. For example, {trained_line!r} became "
-                f"{exported_line!r}. The trained model in artifacts/model is not affected."
-            )
-        return agreement
-
-    def _differing_lines(
-        self, trained: Model, export: Model, sources: Sequence[str]
-    ) -> list[tuple[str, str]]:
-        trained_lines = self._translate(trained, sources, beam=1)
-        exported_lines = self._translate(export, sources, beam=1)
-        return [
-            (trained_line, exported_line)
-            for trained_line, exported_line in zip(trained_lines, exported_lines, strict=True)
-            if trained_line != exported_line
-        ]
+        return check_agreement(
+            partial(self._translate, trained, beam=1),
+            partial(self._translate, export, beam=1),
+            corpus.held_out("test").sources,
+            corpus.direction,
+        ).share
 
     def _add_shortlist(self, folder: Path, dataset: Dataset) -> None:
         """An engine reads the shortlist as it is opened, so each list needs the export reopened."""

@@ -49,7 +49,7 @@ def write_examples(folder: Path, directions: Iterable[tuple[Model, Model, Sequen
 
 def _choose_examples(export: Model, trained: Model, sources: Sequence[str]) -> list[Outcome]:
     """Prefers those that the models agree on and are surest of, which rounding seldom changes."""
-    candidates = _make_up_texts(export.tokenizer, sources)
+    candidates = make_up_texts(export.tokenizer, sources)
     answers = trained.engine.translate(export.tokenizer.encode(candidates), beam=1)
     answer_to = dict(zip(candidates, answers, strict=True))
     agreeing = []
@@ -66,7 +66,7 @@ def _choose_examples(export: Model, trained: Model, sources: Sequence[str]) -> l
     return (agreeing + differing)[:EXAMPLES]
 
 
-def _make_up_texts(tokenizer: Tokenizer, sources: Sequence[str]) -> list[str]:
+def make_up_texts(tokenizer: Tokenizer, sources: Sequence[str]) -> list[str]:
     """Joins common pieces at random. That reveals only the vocabulary, which an export holds."""
     pieces = _common_pieces(tokenizer, sources)
     generator = random.Random(0)

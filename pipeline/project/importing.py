@@ -96,7 +96,12 @@ def _import_published(
     """A model that our Transformer cannot hold is converted, and can then only translate."""
     from pipeline.model.importers.conversion import convert
     from pipeline.model.importers.native import import_native, why_not_native
+    from pipeline.model.importers.own_export import import_own_export, is_own_export
 
+    if is_own_export(origin):
+        import_own_export(origin, name, folder)
+        _require_suitable(folder, name, wanted, trainable, every)
+        return
     obstacle = why_not_native(origin)
     if not obstacle:
         import_native(origin, name, folder, wanted, trainable, every)

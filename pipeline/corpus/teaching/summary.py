@@ -1,7 +1,9 @@
 """What later stages need to know of the teacher. It lies beside the prepared corpus."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pipeline.storage import read_manifest, write_manifest
 
@@ -18,6 +20,12 @@ class TeacherSummary:
 
     def save(self, corpus: Path) -> None:
         write_manifest(corpus / SUMMARY_FILE, FORMAT_VERSION, asdict(self))
+
+    @classmethod
+    def named_in(cls, settings: Mapping[str, Any]) -> "TeacherSummary | None":
+        """A model's settings have only its teacher's name."""
+        name = settings.get("distillation.teacher_model") or settings.get("distillation.teacher")
+        return cls(name) if name else None
 
     @classmethod
     def load(cls, corpus: Path) -> "TeacherSummary | None":

@@ -33,16 +33,18 @@ class Prompt(NamedTuple):
 Prompts = dict[Direction, Prompt]
 
 
-def load_hub_tokenizer(folder: Path) -> Any:
+def import_transformers() -> Any:
     try:
         import transformers
     except ModuleNotFoundError:
-        raise UserError(
-            "This model needs the `hub` extra. Run `pip install transformers`."
-        ) from None
+        raise UserError("This needs the `hub` extra. Run `pip install transformers`.") from None
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    return transformers
+
+
+def load_hub_tokenizer(folder: Path) -> Any:
+    return import_transformers().AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 
 
 def convert(

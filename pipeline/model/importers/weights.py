@@ -1,4 +1,4 @@
-"""Reads the shape and the weights of MarianMT and M2M100, which `transformers` names alike."""
+"""Reads the shape and the weights of MarianMT, M2M100 and Blenderbot, which are named alike."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -92,12 +92,12 @@ def rename_weights(hub_weights: Weights, config: ModelConfig) -> Weights:
         output_bias = hub_weights["final_logits_bias"][0]  # it is saved as a matrix of one row
     else:
         output_bias = torch.zeros(len(embedding))
-    return {
-        "embedding.weight": embedding,
-        "output_bias": output_bias,
-        **_rename_stack(hub_weights, "encoder", config.encoder_layers, config.pre_norm),
-        **_rename_stack(hub_weights, "decoder", config.decoder_layers, config.pre_norm),
-    }
+    weights = {"embedding.weight": embedding, "output_bias": output_bias}
+    for module, hub_modules in hub_names_of_modules(config).items():
+        for kind in ("weight", "bias"):
+            parts = [hub_weights[f"{hub_module}.{kind}"] for hub_module in hub_modules]
+            weights[f"{module}.{kind}"] = torch.cat(parts)
+    return weights
 
 
 def _target_embedding(hub_weights: Weights) -> Tensor:
@@ -107,15 +107,18 @@ def _target_embedding(hub_weights: Weights) -> Tensor:
     return hub_weights[SOURCE_EMBEDDING]
 
 
-def _rename_stack(hub_weights: Weights, stack: str, layers: int, has_final_norm: bool) -> Weights:
-    modules = _ENCODER_LAYER if stack == "encoder" else _DECODER_LAYER
-    weights = {}
-    for kind in ("weight", "bias"):
-        if has_final_norm:
-            weights[f"{stack}.norm.{kind}"] = hub_weights[f"model.{stack}.layer_norm.{kind}"]
+def hub_names_of_modules(config: ModelConfig) -> dict[str, list[str]]:
+    """Maps each of our modules with a weight and a bias to the published ones that it joins."""
+    names = {}
+    stacks = [
+        ("encoder", config.encoder_layers, _ENCODER_LAYER),
+        ("decoder", config.decoder_layers, _DECODER_LAYER),
+    ]
+    for stack, layers, modules in stacks:
+        if config.pre_norm:
+            names[f"{stack}.norm"] = [f"model.{stack}.layer_norm"]
         for number in range(layers):
             layer = f"{stack}.layers.{number}"
             for module, hub_modules in modules.items():
-                parts = [hub_weights[f"model.{layer}.{part}.{kind}"] for part in hub_modules]
-                weights[f"{layer}.{module}.{kind}"] = torch.cat(parts)
-    return weights
+                names[f"{layer}.{module}"] = [f"model.{layer}.{part}" for part in hub_modules]
+    return names
