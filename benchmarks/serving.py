@@ -8,10 +8,11 @@ import sys
 import time
 from asyncio import gather, open_connection
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 import numpy as np
 import uvloop
@@ -19,7 +20,8 @@ import uvloop
 from pipeline import Translator
 from pipeline.text.lines import read_lines
 
-_REQUEST_HEAD = b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
+PROTOCOLS = ("LibreTranslate", "DeepL", "OPUS-CAT")
+ROUNDS = 6  # the protocols take turns, since a shared machine's speed drifts
 # This script prints its peak memory in kilobytes.
 _FIRST_TRANSLATION = """
 import sys, pipeline
@@ -49,12 +51,12 @@ def offline_rate(translator: Translator, lines: list[str], seconds: float) -> fl
 
 
 @contextmanager
-def running_server(model: Path) -> Iterator[int]:
+def running_server(model: Path, *options: str) -> Iterator[int]:
     """Yields the port that it listens on."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         _host, port = probe.getsockname()
     command = [sys.executable, "-m", "pipeline.cli", "serve", f"--model={model}", f"--port={port}"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen([*command, *options], stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout
             if not server.stdout.readline():  # it prints its address once it listens
@@ -64,29 +66,55 @@ def running_server(model: Path) -> Iterator[int]:
             server.terminate()
 
 
-async def run_client(port: int, bodies: list[bytes], first: int, seconds: float) -> list[Answer]:
+def request_for(protocol: str, line: str, source: str, target: str) -> bytes:
+    if protocol == "OPUS-CAT":
+        query = urlencode({"input": line, "srcLangCode": source, "trgLangCode": target})
+        start, body = f"GET /MTRestService/TranslateJson?tokenCode=0&{query}", ""
+    elif protocol == "DeepL":
+        fields = {"text": [line], "source_lang": source, "target_lang": target}
+        start, body = "POST /v2/translate", json.dumps(fields)
+    else:
+        start, body = "POST /translate", json.dumps({"q": line, "source": source, "target": target})
+    head = f"{start} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+    return (head + body).encode()
+
+
+def translation_in(head: bytes, body: bytes) -> str | None:
+    if not head.startswith(b"HTTP/1.1 200"):
+        return None
+    answer = json.loads(body)
+    if "translations" in answer:
+        return str(answer["translations"][0]["text"])
+    return str(answer.get("translatedText") or answer["translation"])
+
+
+async def run_client(port: int, requests: list[bytes], first: int, seconds: float) -> list[Answer]:
     """It speaks HTTP by hand, since a library would take more of the cores than the server does."""
     reader, writer = await open_connection("127.0.0.1", port)
     answers: list[Answer] = []
     deadline = time.perf_counter() + seconds
     while time.perf_counter() < deadline:
         started = time.perf_counter()
-        line_number = (first + len(answers)) % len(bodies)
-        body = bodies[line_number]
-        writer.write(_REQUEST_HEAD % len(body) + body)
+        line_number = (first + len(answers)) % len(requests)
+        writer.write(requests[line_number])
         head = await reader.readuntil(b"\r\n\r\n")
         _, _, from_length_on = head.partition(b"content-length:")
-        response = json.loads(await reader.readexactly(int(from_length_on.split()[0])))
-        translation = response.get("translatedText")
+        body = await reader.readexactly(int(from_length_on.split()[0]))
+        translation = translation_in(head, body)
         answers.append(Answer(line_number, time.perf_counter() - started, translation))
     writer.close()
     return answers
 
 
-async def run_clients(port: int, bodies: list[bytes], clients: int, seconds: float) -> list[Answer]:
-    first_lines = [number * len(bodies) // clients for number in range(clients)]
-    results = await gather(*(run_client(port, bodies, first, seconds) for first in first_lines))
-    return [answer for answers in results for answer in answers]
+async def run_clients(
+    port: int, requests_by_protocol: Sequence[list[bytes]], clients: int, seconds: float
+) -> list[Answer]:
+    """The clients are dealt out among the protocols."""
+    runs = []
+    for number in range(clients):
+        requests = requests_by_protocol[number % len(requests_by_protocol)]
+        runs.append(run_client(port, requests, number * len(requests) // clients, seconds))
+    return [answer for answers in await gather(*runs) for answer in answers]
 
 
 def count_mixed_up(answers: list[Answer], expected: list[str]) -> int:
@@ -127,18 +155,27 @@ def main() -> None:
 
     translator = Translator(options.model)
     expected = translator.translate(lines)
-    direction = {"source": translator.source, "target": translator.target}
-    bodies = [json.dumps({"q": line, **direction}).encode() for line in lines]
-    # The offline rate is timed before and after, since a shared machine's speed drifts.
+    requests = [
+        [request_for(protocol, line, translator.source, translator.target) for line in lines]
+        for protocol in PROTOCOLS
+    ]
+    loads = {"LibreTranslate's API alone": requests[:1], "All three protocols": requests}
+    answers: dict[str, list[Answer]] = {name: [] for name in loads}
+    # The offline rate is timed before and after, for the same reason as the rounds.
     rate_before = offline_rate(translator, lines, options.seconds / 2)
     with running_server(options.model) as port:
-        answers = uvloop.run(run_clients(port, bodies, options.clients, options.seconds))
+        for _ in range(ROUNDS):
+            for name, load in loads.items():
+                clients = run_clients(port, load, options.clients, options.seconds / ROUNDS)
+                answers[name] += uvloop.run(clients)
     rate_after = offline_rate(translator, lines, options.seconds / 2)
 
     offline = (rate_before + rate_after) / 2
-    served = len(answers) / options.seconds
-    print(f"Sentences/s: {offline:,.0f} offline, {served:,.0f} served ({served / offline:.0%})")
-    print_answers(answers, expected)
+    print(f"Offline: {offline:,.0f} sentences/s")
+    for name in loads:
+        served = len(answers[name]) / options.seconds
+        print(f"\n{name}: {served:,.0f} sentences/s ({served / offline:.0%} of offline)")
+        print_answers(answers[name], expected)
 
 
 if __name__ == "__main__":
