@@ -127,6 +127,8 @@ def with_weblate(setting: Setting) -> None:
     strings = STRINGS_WITH_PLACEHOLDERS + [
         (text, pattern) for text in dict.fromkeys(with_variables)
     ]
+    fragments = read_lines(setting.data / "libreoffice/test.html.en")
+    strings += [(line, "xml-text") for line in dict.fromkeys(fragments) if "<" in line][:LINES]
     glossary = "\n".join(f"{term}\t{translation}" for term, translation in TERMS.items())
     with setting.serving() as port:
         job = {"url": f"http://127.0.0.1:{port}/", "key": KEY, "glossary": glossary}

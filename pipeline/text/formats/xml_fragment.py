@@ -13,7 +13,16 @@ from typing import NamedTuple
 from pipeline.errors import UserError
 from pipeline.text.formats.html_tokens import unescape
 from pipeline.text.formats.xml import MAX_DEPTH
-from pipeline.text.segment import Kind, Segment, SegmentBuilder
+from pipeline.text.segment import (
+    CLOSER_RANGE,
+    LONE_CODE_RANGE,
+    OPENER_RANGE,
+    Code,
+    Kind,
+    Segment,
+    SegmentBuilder,
+)
+from pipeline.text.syntaxes.variables import enclosing_words
 
 _MARKUP = re.compile(
     r"""<!-- .*? (?:-->|\Z)
@@ -24,6 +33,11 @@ _MARKUP = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ENTITY = re.compile(r"(&#?[\w.-]++;)")
+_SEVERAL_CODES = re.compile(f"[{LONE_CODE_RANGE}]{{2,}}")
+_WORDS_BETWEEN_CODES = re.compile(
+    enclosing_words(f"[{LONE_CODE_RANGE}]", f"[^{OPENER_RANGE}{CLOSER_RANGE}{LONE_CODE_RANGE}]"),
+    re.VERBOSE,
+)
 
 
 class Outline(NamedTuple):
@@ -62,11 +76,35 @@ def read(text: str, outline: Outline) -> Segment:
     # In `<b>Save</b> <i>now</i>`, the space shows that the elements are parts of one sentence.
     is_one_line = any("\n" not in space for space in root.texts())
     _add_children(builder, root, outline, is_in_sentence=is_one_line)
-    return builder.finish()
+    return _with_hidden_tags(builder.finish())
 
 
 def write(segment: Segment) -> str:
     return segment.write(lambda words: html.escape(words, quote=False))
+
+
+def _with_hidden_tags(segment: Segment) -> Segment:
+    """Tools such as Weblate send each half of a tag as an empty element, like a placeholder.
+
+    So several in a row stay together, and two that enclose words without a space become a tag.
+    """
+
+    def are_placeholders(characters: str) -> bool:
+        return all(segment.code(character).kind is Kind.PLACEHOLDER for character in characters)
+
+    def join(row: re.Match[str]) -> str:
+        if not are_placeholders(row[0]):
+            return row[0]
+        return segment.add(Code(Kind.PLACEHOLDER, [segment.with_text(row[0]).write()]))
+
+    def pair(match: re.Match[str]) -> str:
+        before, words, after = match.groups()
+        if not are_placeholders(before + after):
+            return match[0]
+        opener, closer = segment.add_tag(segment.code(before).start, segment.code(after).start)
+        return opener + words + closer
+
+    return segment.with_text(_WORDS_BETWEEN_CODES.sub(pair, _SEVERAL_CODES.sub(join, segment.text)))
 
 
 def _parse(text: str) -> _Element:

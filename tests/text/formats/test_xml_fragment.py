@@ -3,7 +3,8 @@ import pytest
 from pipeline import UserError
 from pipeline.text.formats import xml_fragment
 from pipeline.text.formats.xml_fragment import Outline
-from pipeline.text.segment import CODE
+from pipeline.text.placeholders import STANDARD
+from pipeline.text.segment import CODE, LONE_CODE, TAG
 from pipeline.text.sentences import Sentence, SentenceSplitter
 
 
@@ -45,12 +46,21 @@ DOCUMENT = "<doc><title>A title</title><par>Press <b>Save</b> in <x/></par></doc
         (DOCUMENT, {"is_detected": False, "splitting": {"par"}}, ["A title", "Press #Save# in #"]),
         ("<p>It is </p><p>big.</p>", {"non_splitting": {"p"}}, ["#It is ##big.#"]),
         ("<b>Save</b> <i>now</i>", {}, ["#Save# #now#"]),
+        ("<x/>Save it<x/> in <x/><x/><x/> or <x/>", {}, ["#Save it# in # or #"]),
         ("One<br/>two", {}, ["One", "two"]),
         ("<p><keep>Ada</keep> is here</p>", {"ignored": {"keep"}}, ["# is here"]),
     ],
 )
 def test_the_outline_says_where_a_sentence_ends(text, outline, expected):
     assert sentences_in(text, **outline) == expected
+
+
+@pytest.mark.parametrize("half", ['<x id="{}"></x>', "[X{}X]"])
+def test_the_halves_of_a_tag_that_weblate_hides_are_a_tag(half):
+    text = "Click {}{}here{}, or {} or ({})".format(*map(half.format, range(5)))
+    segment = STANDARD.recognise(xml_fragment.read(text, Outline()))
+    assert TAG.sub("|", LONE_CODE.sub("_", segment.text)) == "Click |here|, or _ or (_)"
+    assert segment.write() == text
 
 
 @pytest.mark.parametrize(
