@@ -33,12 +33,15 @@ def export(
     """Write a model for transformers, or for Argos Translate and LibreTranslate."""
     from pipeline.export.argos import export_argos
     from pipeline.export.huggingface import export_huggingface
+    from pipeline.outputs import require_not_an_input
     from pipeline.project import layout
     from pipeline.project.params import Export
     from pipeline.project.settings import load_params
 
     params = load_params(layout.PARAMS) if layout.PARAMS.is_file() else None
-    original = _open_original(model, source, target, params)
+    name = model or default_model(trained=True)
+    require_not_an_input(output, [Path(name)])
+    original = _open_original(name, source, target, params)
     if format is Format.HUGGINGFACE:
         export_huggingface(original, output, overwrite)
     else:
@@ -48,7 +51,7 @@ def export(
 
 
 def _open_original(
-    model: str | None, source: str | None, target: str | None, params: "Params | None"
+    name: str, source: str | None, target: str | None, params: "Params | None"
 ) -> "Original":
     """The project's test set checks any model. Its teacher and settings belong only to its own."""
     from pipeline.corpus.prepared import MANIFEST_FILE, PreparedCorpus
@@ -59,7 +62,6 @@ def _open_original(
     from pipeline.project import layout
     from pipeline.tracking.addresses import trained_folder
 
-    name = model or default_model(trained=True)
     folder = trained_folder(name) if is_address(name) else Path(name)
     whole_info = ModelInfo.load(folder)
     teacher = TeacherSummary.named_in(whole_info.settings)

@@ -35,5 +35,5 @@ def serving(folder, *options, **process_options):
         def ask(text, route="/translate", **more):
             return client.post(route, json={"q": text, "source": "en", "target": "de"} | more)
 
-        client.ask = ask
+        client.ask, client.server = ask, server
         yield client

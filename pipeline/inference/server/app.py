@@ -1,5 +1,7 @@
 """The web application: its routes, who may reach them, and how it refuses."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -55,6 +57,11 @@ def create_app(service: Service, access: Access, glossaries: GlossaryStore) -> S
     async def show_health(_: Request) -> Response:
         return json_response(service.health())
 
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        yield
+        service.stop()
+
     routes = [Route("/", show_page), Route("/health", show_health)]
     downloads = Downloads()
     account = Account(catalog, access, glossaries)
@@ -72,7 +79,9 @@ def create_app(service: Service, access: Access, glossaries: GlossaryStore) -> S
             )
         )
     handlers = dict.fromkeys((HTTPException, UserError, ClientDisconnect), _answer_with_error)
-    return Starlette(routes=routes, middleware=middleware, exception_handlers=handlers)
+    return Starlette(
+        routes=routes, middleware=middleware, exception_handlers=handlers, lifespan=lifespan
+    )
 
 
 async def _answer_with_error(request: Request, error: Exception) -> Response:

@@ -78,7 +78,9 @@ class GlossaryStore:
             "dictionaries": dictionaries,
         }
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
+            if not self._folder.exists():
+                self._folder.mkdir(parents=True)
+                (self._folder / ".gitignore").write_text("*\n")  # it may lie in a project
             write_manifest(self._path_of(glossary), FORMAT_VERSION, content)
         except OSError as error:
             raise _cannot_write(error) from None

@@ -78,7 +78,7 @@ class Service:
         self._models, self._batcher = models, Batcher()
         self._threads = ThreadPoolExecutor(MAX_REQUESTS, "request")
         self._queued_characters = 0
-        self._queued_requests = 0
+        self._under_way: set[asyncio.Future[Any]] = set()
 
     @property
     def translators(self) -> Translators:
@@ -105,17 +105,22 @@ class Service:
         """Puts the work into the queue. If the result is cancelled, the work stops."""
         self._require_room_for(characters)
         translator = RequestTranslator(self.translators, self._batcher, terms)
+        result = asyncio.get_running_loop().run_in_executor(self._threads, work, translator)
         self._queued_characters += characters
-        self._queued_requests += 1
+        self._under_way.add(result)
 
         def leave_the_queue(_: object) -> None:
             translator.abandoned.set()
             self._queued_characters -= characters
-            self._queued_requests -= 1
+            self._under_way.remove(result)
 
-        result = asyncio.get_running_loop().run_in_executor(self._threads, work, translator)
         result.add_done_callback(leave_the_queue)
         return result
+
+    def stop(self) -> None:
+        """Drops the work that no client waits for, which would keep the process alive."""
+        for result in self._under_way:
+            result.cancel()
 
     async def answer(
         self,
@@ -139,7 +144,7 @@ class Service:
 
     def _require_room_for(self, characters: int) -> None:
         overflows = self._queued_characters + characters > QUEUE_CHARACTERS
-        if (overflows and characters > SHORT_REQUEST) or self._queued_requests >= MAX_REQUESTS:
+        if (overflows and characters > SHORT_REQUEST) or len(self._under_way) >= MAX_REQUESTS:
             raise HTTPException(429, "The queue is full. Try again.", {"Retry-After": "1"})
 
 

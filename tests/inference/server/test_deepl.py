@@ -2,6 +2,7 @@
 
 import io
 import json
+import signal
 from dataclasses import replace
 from pathlib import Path
 from shutil import copytree
@@ -157,6 +158,48 @@ def test_a_document(client, offline):
         client.translate_document_download(deepl.DocumentHandle(handle.document_id, "guess"))
 
 
+def test_a_document_under_way_does_not_keep_the_server_from_stopping(export, tmp_path):
+    with serving(tmp_path, "--model", export, "--beam=64") as client:
+        lines = "".join(f"The dog sees {number} cats.\n" for number in range(8000))
+        files = {"file": ("long.txt", lines[:199_000])}
+        handle = client.post("/v2/document", data=LANGUAGES, files=files).json()
+        early = client.post(f"/v2/document/{handle['document_id']}/result", json=handle)
+        assert early.status_code == 503
+        client.server.send_signal(signal.SIGINT)
+        client.server.wait(30)
+    assert "Traceback" not in (tmp_path / "server.log").read_text()
+
+
+def test_no_value_of_any_field_breaks_the_server(export, tmp_path):
+    client = in_process([export], glossaries=tmp_path)
+    glossary_id = client.post("/v2/glossaries", json=GLOSSARY).json()["glossary_id"]
+    text = {"text": ["<a>dog</a>"], **LANGUAGES, "tag_handling": "xml", "glossary_id": glossary_id}
+    text |= {"ignore_tags": ["x"], "split_sentences": "0", "formality": "default"}
+    requests = [
+        ("POST", "/v2/translate", text),
+        ("POST", "/v2/glossaries", GLOSSARY),
+        ("PATCH", f"/v3/glossaries/{glossary_id}", {"name": "a", "dictionaries": [GLOSSARY]}),
+        ("POST", "/v2/document/a", {"document_key": "a"}),
+        ("POST", "/v2/languages", {"type": "source"}),
+    ]
+    for method, path, fields in requests:
+        for name in fields:
+            for value in (
+                None,
+                7,
+                True,
+                "",
+                "\ud800",
+                "x-" * 99,
+                [],
+                [None],
+                ["\0&#xD800;"],
+                {"a": 1},
+            ):
+                answer = client.request(method, path, content=json.dumps(fields | {name: value}))
+                assert answer.is_success or answer.is_client_error, (path, name, value)
+
+
 def test_a_glossary_adds_to_the_servers_own_and_reaches_no_other_request(client, offline):
     text = "The king sees the dog."
     glossary = client.create_glossary_from_csv(
@@ -219,7 +262,7 @@ def test_glossaries_outlast_the_server_up_to_a_quota(export, tmp_path, monkeypat
     assert restarted.get("/v2/glossaries").json() == {"glossaries": [made]}
     monkeypatch.setattr(client_glossaries, "MAX_GLOSSARIES", 1)
     assert restarted.post("/v2/glossaries", json=GLOSSARY).status_code == 456
-    (saved,) = tmp_path.iterdir()
+    (saved,) = tmp_path.glob("*.json")
     saved.write_text('{"format_version": 1}')
     with pytest.raises(UserError, match="is damaged"):
         client_glossaries.GlossaryStore(tmp_path)
@@ -250,8 +293,10 @@ def test_several_directions(multilingual):
     assert [one["lang"] for one in listed if one["usable_as_source"]] == ["en", "de", "nl"]
     assert client.get("/v3/languages?resource=write").json() == []
     texts = ["Der Hund sieht die Frau.", "De hond ziet de vrouw niet."]
-    answer = client.post("/v2/translate", json={"text": texts, "target_lang": "EN-GB"}).json()
-    assert [one["detected_source_language"] for one in answer["translations"]] == ["DE", "NL"]
+    for source in (None, "auto"):
+        fields = {"text": texts, "source_lang": source, "target_lang": "EN-GB"}
+        answers = client.post("/v2/translate", json=fields).json()["translations"]
+        assert [one["detected_source_language"] for one in answers] == ["DE", "NL"]
     through_english = GLOSSARY | {"source_lang": "NL"}
     assert client.post("/v2/glossaries", json=through_english).status_code == 400
     upload = client.post("/v2/document", data={"target_lang": "NL"}, files={"file": ("a.txt", "A")})

@@ -27,6 +27,8 @@ class Account:
         fields = await read_fields(request, _LIST_FIELDS, most_bytes)
         key = _key_in_header(request) or str(fields.get("auth_key") or "")
         self._access.require_client(key, "key as `Authorization: DeepL-Auth-Key KEY`")
+        if fields.get("source_lang") == "auto":  # as some clients write that there is none
+            return {**fields, "source_lang": None}
         return fields
 
     def directions(self, fields: Fields) -> list[Direction]:

@@ -94,6 +94,8 @@ class DeeplDocuments:
     def _finish(
         self, id_and_key: tuple[str, str], job: _Job, result: asyncio.Future[TranslatedUpload]
     ) -> None:
+        if result.cancelled():  # the server is stopping
+            return
         self._jobs[id_and_key] = job
         job.finished.set()
         try:
