@@ -27,8 +27,10 @@ log = logging.getLogger(__name__)
 LEXICON_CHARACTERS = 2_000_000
 # A direction's share of training follows its size to this power, which favours small ones.
 SAMPLING_EXPONENT = 0.5
-# Beside a teacher's text, the user's own is repeated until it is as much, so that the model keeps
-# its style. More repeats than this would have it memorised.
+# Beside a teacher's text, the user's own is repeated until it is this share of that, so that the
+# model keeps its style.
+OWN_TEXT_PER_TAUGHT_TEXT = 0.5
+# More repeats than this would have it memorised.
 MAX_REPEATS_OF_OWN_TEXT = 4
 
 
@@ -55,7 +57,8 @@ def favour_own_text(
     own_characters = {corpus.direction: corpus.characters for corpus in real}
     favoured = dict(weights)
     for corpus in generated:
-        repeats = corpus.taught_characters / own_characters[corpus.direction]
+        wanted_characters = OWN_TEXT_PER_TAUGHT_TEXT * corpus.taught_characters
+        repeats = wanted_characters / own_characters[corpus.direction]
         if repeats > 1:
             favoured[corpus.direction] *= round(min(MAX_REPEATS_OF_OWN_TEXT, repeats), 2)
     return favoured
