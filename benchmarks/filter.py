@@ -19,7 +19,7 @@ import numpy as np
 
 from benchmarks.projects import read_metrics, run_project, write_rows
 from pipeline.corpus.filter.classifier import train_classifier
-from pipeline.corpus.prepared import read_rows
+from pipeline.corpus.prepared_rows import read_rows
 from pipeline.text.alignment import confident_links
 from pipeline.text.lines import read_aligned_lines, read_lines
 

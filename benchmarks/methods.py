@@ -19,7 +19,7 @@ from lxml import etree
 from benchmarks.projects import compare_models, read_metrics, run_project, run_tool, write_rows
 from pipeline import Translator
 from pipeline.corpus.keys import loose_keys
-from pipeline.corpus.prepared import read_rows
+from pipeline.corpus.prepared_rows import read_rows
 from pipeline.text.alignment import confident_links
 from pipeline.text.annotations.glossary import Glossary
 from pipeline.text.lines import flatten, read_lines

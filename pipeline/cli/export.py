@@ -54,7 +54,8 @@ def _open_original(
     name: str, source: str | None, target: str | None, params: "Params | None"
 ) -> "Original":
     """The project's test set checks any model. Its teacher and settings belong only to its own."""
-    from pipeline.corpus.prepared import MANIFEST_FILE, PreparedCorpus
+    from pipeline.corpus.prepared import PreparedCorpus
+    from pipeline.corpus.prepared_manifests import MANIFEST_FILE
     from pipeline.corpus.teaching.summary import TeacherSummary
     from pipeline.export.standalone import Original
     from pipeline.inference.addresses import is_address

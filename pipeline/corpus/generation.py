@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
-from pipeline.corpus.prepared import BACK_TRANSLATED, TAUGHT, TrainingCorpus, read_rows
+from pipeline.corpus.prepared import TrainingCorpus
+from pipeline.corpus.prepared_manifests import BACK_TRANSLATED, TAUGHT
+from pipeline.corpus.prepared_rows import read_rows
 from pipeline.corpus.preparing.cleaning import Cleaning
 from pipeline.corpus.preparing.held_out import Rows
 from pipeline.corpus.preparing.preparation import prepare_corpus

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.corpus.keys import Keys, loose_keys
-from pipeline.corpus.prepared import read_rows
+from pipeline.corpus.prepared_rows import read_rows
 from pipeline.errors import UserError
 
 SEEN_FILE = "seen.npz"

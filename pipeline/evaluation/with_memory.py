@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.corpus.prepared import DRAWN, DROPPED_FILE, HeldOut, PreparedCorpus
+from pipeline.corpus.prepared import HeldOut, PreparedCorpus
+from pipeline.corpus.prepared_manifests import DRAWN, DROPPED_FILE
 from pipeline.corpus.training_index import MAX_PAIRS, index_of
 from pipeline.evaluation.calibration import sentence_chrfs
 from pipeline.evaluation.edit_rate import edit_rates, mean_edit_rate

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline.corpus.prepared import (
+from pipeline.corpus.prepared_manifests import (
     KNOWN_VALID_FILE,
     MANIFEST_FILE,
     TRAINING_FILE,

@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from pipeline.corpus.keys import Keys
-from pipeline.corpus.prepared import HeldOut, read_rows, rows_by_name
+from pipeline.corpus.prepared import HeldOut, rows_by_name
+from pipeline.corpus.prepared_rows import read_rows
 from pipeline.corpus.seen import read_seen
 from pipeline.evaluation.comparison.systems import (
     ModelFolder,

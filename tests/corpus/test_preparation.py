@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from pipeline.corpus.prepared import read_rows
+from pipeline.corpus.prepared_rows import read_rows
 from pipeline.corpus.preparing.row_status import HELD_OUT_STATUSES, LABELS, RowStatus
 from pipeline.corpus.preparing.rules import CURES
 from pipeline.corpus.sample import generate_pairs

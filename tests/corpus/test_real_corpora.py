@@ -3,7 +3,7 @@ import re
 import pytest
 
 from pipeline.corpus.keys import loose_keys
-from pipeline.corpus.prepared import read_rows
+from pipeline.corpus.prepared_rows import read_rows
 from pipeline.errors import UserError
 from tests.support.corpora import pairs
 from tests.support.preparing import prepare

@@ -9,7 +9,8 @@ import pytest
 
 from pipeline import UserError
 from pipeline.corpus.keys import loose_keys
-from pipeline.corpus.prepared import PreparedCorpus, read_rows
+from pipeline.corpus.prepared import PreparedCorpus
+from pipeline.corpus.prepared_rows import read_rows
 from pipeline.corpus.preparing.cleaning import Cleaning
 from pipeline.corpus.preparing.fixed_sets import FixedSets
 from pipeline.corpus.preparing.preparation import prepare_corpus

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pipeline import Translator
-from pipeline.corpus.prepared import read_rows
+from pipeline.corpus.prepared_rows import read_rows
 from pipeline.inference.loading import open_model
 from pipeline.project.settings import load_params
 from tests.support.models import small_model, small_trainer

@@ -13,7 +13,8 @@ from pipeline.corpus.encoding.extra_parts import ExtraParts
 from pipeline.corpus.encoding.sentence_pairs import has_many_paragraphs
 from pipeline.corpus.encoding.shard_encoder import EncodedShard, PrefixIds, ShardEncoder
 from pipeline.corpus.keys import Keys
-from pipeline.corpus.prepared import DROPPED_FILE, TrainingCorpus
+from pipeline.corpus.prepared import TrainingCorpus
+from pipeline.corpus.prepared_manifests import DROPPED_FILE
 from pipeline.corpus.shards.workers import Workers
 from pipeline.errors import UserError
 from pipeline.inference.manifest import ModelInfo, prefixes_for

@@ -14,16 +14,14 @@ from pipeline.corpus.filter.classifier import Classifier, train_classifier
 from pipeline.corpus.filter.encoder import SentenceEncoder
 from pipeline.corpus.filter.summary import Summary, write_summaries
 from pipeline.corpus.filter.words import Array, Pairs
-from pipeline.corpus.prepared import (
-    CODES_HEADER,
+from pipeline.corpus.prepared import Shard, TrainingCorpus
+from pipeline.corpus.prepared_manifests import (
     DROPPED_FILE,
     TRAINING_FILE,
-    Shard,
-    TrainingCorpus,
-    codes_file,
     read_corpus_manifest,
     write_corpus_manifest,
 )
+from pipeline.corpus.prepared_rows import CODES_HEADER, codes_file
 from pipeline.corpus.shards.workers import Workers
 from pipeline.errors import UserError
 

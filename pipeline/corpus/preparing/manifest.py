@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.corpus.prepared import DRAWN
+from pipeline.corpus.prepared_manifests import DRAWN
 from pipeline.corpus.preparing.row_status import RowStatus, count_by_label
 from pipeline.corpus.preparing.stats import TrainingRows
 from pipeline.corpus.preparing.writer import DroppedExamples

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.corpus.keys import Keys, exact_keys, line_keys, loose_keys
-from pipeline.corpus.prepared import split_sides
+from pipeline.corpus.prepared_rows import split_sides
 from pipeline.corpus.preparing.reading import TextShard
 from pipeline.corpus.preparing.request import PreparationRequest, has_several_directions
 from pipeline.corpus.preparing.row_status import RowStatus, Statuses

@@ -12,7 +12,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from pipeline.corpus.prepared import MANIFEST_FILE, write_corpus_manifest, write_derived_files
+from pipeline.corpus.prepared_manifests import (
+    MANIFEST_FILE,
+    write_corpus_manifest,
+    write_derived_files,
+)
 from pipeline.corpus.preparing.corpus_warnings import warnings_about_text, warnings_about_update
 from pipeline.corpus.preparing.dropping import finish_cleaning
 from pipeline.corpus.preparing.manifest import describe_language_pair

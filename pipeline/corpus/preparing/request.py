@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pipeline.corpus.keys import Keys
-from pipeline.corpus.prepared import DRAWN
+from pipeline.corpus.prepared_manifests import DRAWN
 from pipeline.corpus.preparing.cleaning import Cleaning
 from pipeline.corpus.preparing.held_out import Rows
 from pipeline.text.formats.records import Record

@@ -9,7 +9,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.corpus.prepared import CODED_SPLITS, CODES_HEADER, DROPPED_FILE, codes_file
+from pipeline.corpus.prepared_manifests import DROPPED_FILE
+from pipeline.corpus.prepared_rows import CODED_SPLITS, CODES_HEADER, codes_file
 from pipeline.corpus.preparing.reading import TextShard
 from pipeline.corpus.preparing.request import PreparationRequest
 from pipeline.corpus.preparing.row_status import LABELS, Mask, RowStatus

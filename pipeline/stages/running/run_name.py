@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pipeline.corpus.prepared import TRAINING_FILE
+from pipeline.corpus.prepared_manifests import TRAINING_FILE
 from pipeline.project import layout
 from pipeline.project.graph import dvc_hash, recorded_hashes, recorded_settings, recorded_stages
 from pipeline.project.params import flatten_settings

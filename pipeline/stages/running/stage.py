@@ -42,7 +42,8 @@ class Stage:
 
     def training_corpora(self) -> "list[TrainingCorpus]":
         """Returns each direction's training text. With the filter on, that is what it kept."""
-        from pipeline.corpus.prepared import TRAINING_FILE, TrainingCorpus
+        from pipeline.corpus.prepared import TrainingCorpus
+        from pipeline.corpus.prepared_manifests import TRAINING_FILE
 
         is_filtered = (layout.FILTERED / TRAINING_FILE).exists()
         filtered = self.input(layout.FILTERED) if is_filtered else None

@@ -1,7 +1,8 @@
 import shutil
 
 from pipeline.corpus.keys import loose_keys
-from pipeline.corpus.prepared import HeldOut, read_rows, rows_by_name
+from pipeline.corpus.prepared import HeldOut, rows_by_name
+from pipeline.corpus.prepared_rows import read_rows
 from pipeline.evaluation.comparison.comparison import Comparison
 from pipeline.evaluation.comparison.systems import SystemOutput
 from pipeline.evaluation.comparison.test_sets import TestSet as Sentences

@@ -1,7 +1,8 @@
 import pytest
 
 from pipeline.corpus.encoding import sentence_pairs
-from pipeline.corpus.prepared import Part, TrainingCorpus
+from pipeline.corpus.prepared import TrainingCorpus
+from pipeline.corpus.prepared_manifests import Part
 from pipeline.corpus.training_index import index_of
 from pipeline.evaluation.calibration import min_similarity_to_repair
 from pipeline.inference.memory.index import FileIndex

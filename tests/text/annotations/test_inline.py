@@ -1,7 +1,8 @@
 import pytest
 
 from pipeline.corpus.encoding.augmentation import Augmenter
-from pipeline.corpus.prepared import TrainingCorpus, read_codes
+from pipeline.corpus.prepared import TrainingCorpus
+from pipeline.corpus.prepared_rows import read_codes
 from pipeline.corpus.preparing.cleaning import Cleaning
 from pipeline.corpus.preparing.preparation import prepare_corpus
 from pipeline.corpus.preparing.request import PreparationRequest, TrainingText
