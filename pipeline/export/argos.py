@@ -1,5 +1,6 @@
 """`nmtflow export argos`: a package for Argos Translate, which is also what LibreTranslate runs."""
 
+import json
 import logging
 import zipfile
 from collections.abc import Sequence
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 BEAM = 4
 LENGTH_EXPONENT = 0.2
 _PIECES_FILE = "sentencepiece.model"
+_SILENT_PIECE = "<s>"  # SentencePiece decodes it to nothing
 
 
 def export_argos(original: Original, output: Path, overwrite: bool, max_bleu_drop: float) -> None:
@@ -41,6 +43,12 @@ def export_argos(original: Original, output: Path, overwrite: bool, max_bleu_dro
         from pipeline.export.argos_splitter import write_splitter
     original = _without_markers(original)
     sources = original.text.sources
+
+    def translate_with_trained(sources: Sequence[str], beam: int = 1) -> list[str]:
+        return [
+            _as_argos_writes(line) for line in original.translate(sources, beam, LENGTH_EXPONENT)
+        ]
+
     with (
         guarded_output(output, overwrite),
         atomic_file(output) as file,
@@ -48,12 +56,12 @@ def export_argos(original: Original, output: Path, overwrite: bool, max_bleu_dro
     ):
         float32 = _write_package(original, Path(scratch, "float32"), codes, "float32")
         agreement = check_agreement(
-            original.translate, float32.translate, sources, original.info.direction
+            translate_with_trained, float32.translate, sources, original.info.direction
         )
         folder = Path(scratch, f"nmtflow-{codes.name}")
         package = _write_package(original, folder, codes, "int8")
         measured = original.measure(package.translate(sources, BEAM))
-        trained = original.measure(original.translate(sources, BEAM, LENGTH_EXPONENT))
+        trained = original.measure(translate_with_trained(sources, BEAM))
         if measured and trained:
             check_bleu(trained.scores.bleu, measured.scores.bleu, len(sources), max_bleu_drop)
         write_splitter(folder / "minisbd" / "rules.onnx")
@@ -108,6 +116,9 @@ def _write_package(
         config_file = folder / "model" / "config.json"
         prefix_settings = {"add_source_bos": True, "bos_token": piece}
         write_json(config_file, read_json(config_file) | prefix_settings)
+    if info.target_prefix:
+        (piece,) = info.target_prefix
+        _swap_names(folder / "model" / "shared_vocabulary.json", piece, _SILENT_PIECE)
     source_model_file, _ = tokenizer.model_files
     (folder / _PIECES_FILE).write_bytes(tokenizer.files[source_model_file])
     metadata = {
@@ -118,10 +129,21 @@ def _write_package(
         "from_name": _ascii_name(info.source),
         "to_code": codes.target,
         "to_name": _ascii_name(info.target),
-        "target_prefix": "".join(info.target_prefix),
+        "target_prefix": _SILENT_PIECE if info.target_prefix else "",
     }
     write_json(folder / "metadata.json", metadata)
     return _LoadedPackage(original, folder)
+
+
+def _swap_names(vocabulary_file: Path, piece: str, other: str) -> None:
+    """Argos would leave a language's piece in its text, before each sentence but the first."""
+    new_names = {piece: other, other: piece}
+    pieces = json.loads(vocabulary_file.read_bytes())
+    vocabulary_file.write_text(json.dumps([new_names.get(name, name) for name in pieces]))
+
+
+def _as_argos_writes(text: str) -> str:
+    return text.replace(SPACE_MARK, " ").replace("_", " ").removeprefix(" ")
 
 
 def _ascii_name(tag: str) -> str:
@@ -145,7 +167,7 @@ class _LoadedPackage:
 
     def _translate_sentence(self, source: str, beam: int) -> str:
         """An endless repetition is cut off where the trained model's is."""
-        pieces = self._pieces.encode(self._original.tokenizer.readable(source), out_type=str)
+        pieces = self._pieces.encode(source, out_type=str)
         prefix = [self._prefix] if self._prefix else []
         free_positions = self._original.info.config.max_positions - len(prefix)
         (result,) = self._translator.translate_batch(
@@ -155,5 +177,4 @@ class _LoadedPackage:
             length_penalty=LENGTH_EXPONENT,
             max_decoding_length=len(prefix) + output_limit(len(pieces), free_positions),
         )
-        text: str = self._pieces.decode_pieces(result.hypotheses[0])
-        return text.replace(SPACE_MARK, " ").removeprefix(self._prefix).removeprefix(" ")
+        return _as_argos_writes(self._pieces.decode_pieces(result.hypotheses[0]))

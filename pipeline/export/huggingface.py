@@ -97,7 +97,7 @@ class _LoadedExport:
         """An endless repetition is cut off where the trained model's is."""
         ours, max_positions = self._original.tokenizer, self._original.info.config.max_positions
         limits = [output_limit(len(ids), max_positions) for ids in ours.encode(sources)]
-        texts = [self.prefix + ours.readable(source) for source in sources]
+        texts = [self.prefix + source for source in sources]
         inputs = self._tokenizer(texts, padding=True, return_tensors="pt")
         outputs = self._model.generate(**inputs, num_beams=1, max_length=1 + max(limits))
         return [

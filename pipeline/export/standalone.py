@@ -111,6 +111,7 @@ class Original:
             "teacher": self.teacher,
             "corpus": self.corpus,
             "version": __version__,
+            "needs_plain_quotes": self.tokenizer.readable("“’–”") != "“’–”",
         }
         render_template(template, {**common, **values}, path)
 
@@ -133,7 +134,10 @@ def _test_sentences(
     lengths = [len(ids) for ids in tokenizer.encode(text.sources)]
     limit = min(info.max_source_tokens, info.config.max_positions - len(info.source_prefix))
     rows = [row for row, length in enumerate(lengths) if 0 < length < limit]
-    return text.only(rows).even_sample(AGREEMENT_SENTENCES) if rows else None
+    if not rows:
+        return None
+    text = text.only(rows).even_sample(AGREEMENT_SENTENCES)
+    return HeldOut([tokenizer.readable(source) for source in text.sources], text.references)
 
 
 def _made_up_sentences(tokenizer: Tokenizer) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import zipfile
 from dataclasses import replace
+from difflib import SequenceMatcher
 
 import ctranslate2
 import numpy as np
@@ -40,15 +41,16 @@ def translate(package, folder, sentences):
         beam_size=4,
         length_penalty=0.2,
     )
-    texts = [pieces.decode_pieces(result.hypotheses[0]) for result in results]
-    return [text.replace("▁", " ").removeprefix(prefix).strip() for text in texts]
+    # Argos decodes all the sentences of a paragraph together.
+    text = pieces.decode_pieces([piece for result in results for piece in result.hypotheses[0]])
+    return text.replace("▁", " ").replace("_", " ").removeprefix(prefix).strip()
 
 
 def test_a_package_has_all_that_argos_needs(finished, tmp_path):
     package = tmp_path / "en_de.argosmodel"
     assert "BLEU" in finished.nmtflow("export", "argos", "--output", package).stderr
     expected = open_original(finished / "artifacts/model").translate([SENTENCE], 4, 0.2)
-    assert translate(package, tmp_path / "packages", [SENTENCE]) == expected
+    assert translate(package, tmp_path / "packages", [SENTENCE]) == expected[0]
     installed, metadata = install(package, tmp_path / "packages")
     assert (metadata["from_code"], metadata["to_code"], metadata["to_name"]) == (
         "en",
@@ -67,18 +69,18 @@ def test_a_model_with_several_targets_gets_its_prefix(multilingual, tmp_path):
     original = open_original(multilingual / "artifacts/model", "en", "nl")
     export_argos(original, tmp_path / "package", overwrite=False, max_bleu_drop=1)
     dutch = translate(tmp_path / "package", tmp_path / "packages", [SENTENCE])
-    assert dutch == original.translate([SENTENCE], 4, 0.2)
+    assert [dutch] == original.translate([SENTENCE], 4, 0.2)
 
 
-@pytest.mark.parametrize("kind", ["tokens", "nllb"])
+@pytest.mark.parametrize("kind", ["tokens", "m2m100", "nllb"])
 def test_a_published_model(published, tmp_path, kind):
     import_model(str(published(kind)), tmp_path / "ours", [Direction("en", "de")], trainable=True)
     original = open_original(tmp_path / "ours")
     export_argos(original, tmp_path / "package", overwrite=False, max_bleu_drop=1)
-    translations = translate(tmp_path / "package", tmp_path / "packages", SOURCES)
-    expected = original.translate(SOURCES, 4, 0.2)
-    same = [got for got, wanted in zip(translations, expected, strict=True) if got == wanted]
-    assert len(same) > len(SOURCES) / 2  # INT8 sways a model that has hardly been trained
+    words = translate(tmp_path / "package", tmp_path / "packages", SOURCES).split()
+    expected = " ".join(original.translate(SOURCES, 4, 0.2)).split()
+    assert "Latn" not in " ".join(words) and "<s>" not in " ".join(words)
+    assert SequenceMatcher(None, words, expected, False).ratio() > 0.8  # INT8 sways so weak a model
 
 
 def test_languages_get_the_codes_of_argos_or_a_refusal(finished, tmp_path):

@@ -31,6 +31,7 @@ WHOLE_CODES = [
     *["`a b`", "``a b``", "`Old Cat`_", ":class:`Cat`", ":py:func:`~a.b`", "\x01"],
 ]
 STRUCTURES = {
+    "It was saved.[X13X]Select one.": "It was saved.¶Select one.",
     "Click [X6X][X9X]here[X20X].": "Click <here>.",
     "%s%d %dx%d %ld%% %sthis%s %dpx": "§§ §x§ § §this§ §px",
     "%first%%last% %count%%s": "§§ §§",

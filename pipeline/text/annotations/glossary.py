@@ -41,7 +41,14 @@ class Term(NamedTuple):
 class Glossary:
     """A term in lower case matches in any case; one with capitals matches only with those."""
 
-    def __init__(self, terms: Mapping[str, str], source: str, target: str) -> None:
+    def __init__(
+        self,
+        terms: Mapping[str, str],
+        source: str,
+        target: str,
+        literal_terms: Mapping[str, str] = {},
+    ) -> None:
+        """`literal_terms` take the place of others. An ending such as `(m)` is no gender there."""
         self.terms = terms
         self._translations: dict[str, str] = {}
         self.genders: dict[str, str] = {}  # of the translations that state one
@@ -49,12 +56,16 @@ class Glossary:
         self.spaced_target = languages.uses_spaces(target)
         self._source_words = inflections_of(source)
         self.target_words = inflections_of(target)
-        self._lengths_longest_first = sorted({len(term) for term in terms}, reverse=True)
         for term, translation in terms.items():
+            if term.lower() in literal_terms:
+                continue
             stated = _STATED_GENDER.fullmatch(translation)
             self._translations[term] = stated[1] if stated else translation
             if stated:
                 self.genders[stated[1]] = known_gender(stated[2], self.target_words.language, term)
+        self._translations.update(literal_terms)
+        lengths = {len(term) for term in self._translations}
+        self._lengths_longest_first = sorted(lengths, reverse=True)
 
     @classmethod
     def read(cls, path: Path, source: str, target: str) -> "Glossary":

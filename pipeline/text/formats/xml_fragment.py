@@ -5,10 +5,12 @@ lxml is not used, since it would write `<x></x>` as `<x/>`, and refuse an undecl
 
 import html
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from html.entities import html5
 from typing import NamedTuple
+
+import regex
 
 from pipeline.errors import UserError
 from pipeline.text.formats.html_tokens import unescape
@@ -22,22 +24,25 @@ from pipeline.text.segment import (
     Segment,
     SegmentBuilder,
 )
-from pipeline.text.syntaxes.variables import enclosing_words
+from pipeline.text.sentences import STOPS
+from pipeline.text.syntaxes import stand_ins
 
 _MARKUP = re.compile(
     r"""<!-- .*? (?:-->|\Z)
     | <!\[CDATA\[ (?P<cdata>.*?) (?:\]\]>|\Z)
+    | <!DOCTYPE [^\[>]*+ \[ .*? (?:\]\s*+>|\Z)
     | <[?!] [^>]*+ >?  # an instruction or a declaration
     | < (?P<closing>/)? (?P<name>[^\W\d][\w:.-]*+) (?: [^<>"']++ | "[^"<]*+" | '[^'<]*+' )*+ >
     """,
     re.VERBOSE | re.DOTALL,
 )
 _ENTITY = re.compile(r"(&#?[\w.-]++;)")
-_SEVERAL_CODES = re.compile(f"[{LONE_CODE_RANGE}]{{2,}}")
-_WORDS_BETWEEN_CODES = re.compile(
-    enclosing_words(f"[{LONE_CODE_RANGE}]", f"[^{OPENER_RANGE}{CLOSER_RANGE}{LONE_CODE_RANGE}]"),
-    re.VERBOSE,
-)
+_TAG = re.compile("<[^<>]*>")
+_STAND_IN = f"[{LONE_CODE_RANGE}]"
+_NO_CODE = f"[^{OPENER_RANGE}{CLOSER_RANGE}{LONE_CODE_RANGE}]"
+_SEVERAL_STAND_INS = regex.compile(f"{_STAND_IN}{{2,}}")
+_STAND_INS_FOR_A_TAG = regex.compile(stand_ins.as_tag(_STAND_IN, _NO_CODE), regex.VERBOSE)
+_STAND_IN_FOR_A_BREAK = regex.compile(stand_ins.as_break(_STAND_IN), regex.VERBOSE)
 
 
 class Outline(NamedTuple):
@@ -66,45 +71,39 @@ class _Element:
     spelling: str = ""  # with its tags, and all that it holds
     children: list["_Element | _Text | _Comment"] = field(default_factory=list)
 
-    def texts(self) -> Iterator[str]:
-        return (child.spelling for child in self.children if isinstance(child, _Text))
-
 
 def read(text: str, outline: Outline) -> Segment:
-    root = _parse(text)
     builder = SegmentBuilder()
-    # In `<b>Save</b> <i>now</i>`, the space shows that the elements are parts of one sentence.
-    is_one_line = any("\n" not in space for space in root.texts())
-    _add_children(builder, root, outline, is_in_sentence=is_one_line)
-    return _with_hidden_tags(builder.finish())
+    _add_children(builder, _parse(text), outline, is_in_sentence=False)
+    return _with_stand_ins_read(builder.finish())
 
 
 def write(segment: Segment) -> str:
     return segment.write(lambda words: html.escape(words, quote=False))
 
 
-def _with_hidden_tags(segment: Segment) -> Segment:
-    """Tools such as Weblate send each half of a tag as an empty element, like a placeholder.
-
-    So several in a row stay together, and two that enclose words without a space become a tag.
-    """
+def _with_stand_ins_read(segment: Segment) -> Segment:
+    """An empty element is first a placeholder, but it may stand in for half a tag or a break."""
 
     def are_placeholders(characters: str) -> bool:
         return all(segment.code(character).kind is Kind.PLACEHOLDER for character in characters)
 
-    def join(row: re.Match[str]) -> str:
-        if not are_placeholders(row[0]):
-            return row[0]
-        return segment.add(Code(Kind.PLACEHOLDER, [segment.with_text(row[0]).write()]))
+    def as_one_code(kind: Kind, match: regex.Match[str]) -> str:
+        if not are_placeholders(match[0]):
+            return str(match[0])
+        return segment.add(Code(kind, [segment.with_text(match[0]).write()]))
 
-    def pair(match: re.Match[str]) -> str:
+    def as_tag(match: regex.Match[str]) -> str:
         before, words, after = match.groups()
         if not are_placeholders(before + after):
-            return match[0]
+            return str(match[0])
         opener, closer = segment.add_tag(segment.code(before).start, segment.code(after).start)
-        return opener + words + closer
+        return f"{opener}{words}{closer}"
 
-    return segment.with_text(_WORDS_BETWEEN_CODES.sub(pair, _SEVERAL_CODES.sub(join, segment.text)))
+    text = _SEVERAL_STAND_INS.sub(partial(as_one_code, Kind.PLACEHOLDER), segment.text)
+    text = _STAND_INS_FOR_A_TAG.sub(as_tag, text)
+    text = _STAND_IN_FOR_A_BREAK.sub(partial(as_one_code, Kind.BREAK), text)
+    return segment.with_text(text)
 
 
 def _parse(text: str) -> _Element:
@@ -143,7 +142,7 @@ def _parse(text: str) -> _Element:
 def _add_children(
     builder: SegmentBuilder, parent: _Element, outline: Outline, is_in_sentence: bool
 ) -> None:
-    is_in_sentence = is_in_sentence or any(text.strip() for text in parent.texts())
+    is_in_sentence = is_in_sentence or _holds_running_text(parent)
     for child in parent.children:
         if isinstance(child, _Text):
             _add_text(builder, child.spelling)
@@ -151,6 +150,32 @@ def _add_children(
             builder.alone(Kind.MARK, child.spelling)
         else:
             _add_element(builder, child, outline, is_in_sentence)
+
+
+def _holds_running_text(parent: _Element) -> bool:
+    """Tells whether words stand beside its elements, or a sentence runs from one into the next."""
+    earlier_words = ""
+    space_between = ""
+    for child in parent.children:
+        if isinstance(child, _Text):
+            if child.spelling.strip():
+                return True
+            space_between += child.spelling
+        elif isinstance(child, _Element):
+            words = _TAG.sub("", child.spelling)
+            if words.strip():
+                if earlier_words and _runs_on(earlier_words, space_between, words):
+                    return True
+                earlier_words, space_between = words, ""
+    return False
+
+
+def _runs_on(first: str, space_between: str, second: str) -> bool:
+    """It does in `<b>Save</b> <i>now</i>` and `<b>Press </b><i>OK</i>`, but not in a list."""
+    space_inside = first.removeprefix(first.rstrip()) + second.removesuffix(second.lstrip())
+    if space_inside + space_between != " " or first.rstrip()[-1] in STOPS:
+        return False
+    return bool(space_inside) or second[0].islower()
 
 
 def _add_element(

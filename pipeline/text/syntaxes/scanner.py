@@ -8,7 +8,7 @@ from typing import NamedTuple
 import regex
 
 from pipeline.text.segment import CODE, Kind, parents
-from pipeline.text.syntaxes import markup, names, plural_forms, templates, variables
+from pipeline.text.syntaxes import markup, names, plural_forms, stand_ins, templates, variables
 from pipeline.text.syntaxes.syntax import Syntax
 
 # Of two codes that start at the same place, the one whose syntax comes first here is taken.
@@ -30,8 +30,9 @@ SYNTAXES = (
     templates.PHP_STATEMENT,
     markup.HTML_TAG,
     markup.ENTITY,
-    variables.BRACKETED_PAIR,
-    variables.BRACKETED_NUMBER,
+    stand_ins.TAG,
+    stand_ins.BREAK,
+    stand_ins.PLACEHOLDER,
     markup.LABELLED_WIKI_LINK,
     markup.WIKI_LINK,
     markup.MARKDOWN_LINK,

@@ -2,7 +2,7 @@
 
 import re
 
-from pipeline.text.segment import OPENER_RANGE, Kind
+from pipeline.text.segment import OPENER_RANGE
 from pipeline.text.syntaxes.syntax import Syntax
 
 _PRINTF_TYPE = r"(?:t[a-zA-Z]|(?:hh?|ll?|[zjtL])?[sdiufFeEgGxXocpSrnab@])"  # t is Java's time
@@ -82,25 +82,4 @@ COLON_AND_NAME = Syntax(
 # vue-i18n's links to another message: @:key, @.lower:key, @:(key) or @:{'key'}.
 LINKED_MESSAGE = Syntax(
     "@", r"@ (?:\.\w{1,20})? : (?: [\w.\-]{0,200}\w | \([\w.\-]{1,200}\) | \{[^{}]{1,200}\} )"
-)
-
-
-def enclosing_words(placeholder: str, character: str) -> str:
-    """Makes the pattern for two placeholders that touch the words between them, as a tag does."""
-    return rf"""(?<![^\s(\["“„]) (?P<before>{placeholder})
-    (?! [\s,;:)/\-] | ['’"”](?:s\b|\W) | \.\s )  # these follow a placeholder
-    (?P<words>{character}{{1,300}}+)
-    (?<! [\s(/=\-] ) (?<! \s["“„'] )             # and these come before one
-    (?P<after>{placeholder}) (?!\w)
-    """
-
-
-# Weblate writes [X12X] for each placeholder, and for each half of a tag. Several in a row are one.
-_BRACKETED_NUMBERS = r"(?:\[X\d{1,9}X\]){1,20}+"
-BRACKETED_NUMBER = Syntax("[X", _BRACKETED_NUMBERS)
-BRACKETED_PAIR = Syntax(
-    "[X",
-    enclosing_words(_BRACKETED_NUMBERS, r"(?:(?!\[X\d).)"),
-    Kind.TAG,
-    is_ascii=False,
 )

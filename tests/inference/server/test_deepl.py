@@ -112,6 +112,7 @@ def test_without_splitting_two_sentences_reach_the_model_as_one(export):
         ({"custom_instructions": ["Be brief"]}, "'custom_instructions' is not supported"),
         ({"model_type": "quality_optimized"}, "'model_type' is not supported"),
         ({"ignore_tags": ["x"], "tag_handling": "html"}, "needs tag_handling=xml"),
+        ({"outline_detection": False, "tag_handling": "html"}, "only for XML"),
         ({"target_lang": "FR"}, "must be one of en to de"),
         ({"glossary": "gone"}, "no glossary with that id"),
     ],
@@ -214,6 +215,16 @@ def test_a_glossary_adds_to_the_servers_own_and_reaches_no_other_request(client,
     client.delete_glossary(glossary)
     with pytest.raises(deepl.GlossaryNotFoundException):
         client.get_glossary(glossary.glossary_id)
+
+
+def test_a_clients_terms_are_literal_and_win_in_any_case(export, tmp_path):
+    (tmp_path / "terms.tsv").write_text("Dog\tWauwau\n")
+    client = in_process([export], glossary=tmp_path / "terms.tsv")
+    entries = {"entries": "dog\tKöter\ncat\tKatze (c)"}
+    glossary_id = client.post("/v2/glossaries", json=GLOSSARY | entries).json()["glossary_id"]
+    fields = {"text": "The Dog sees the cat.", "glossary_id": glossary_id, **LANGUAGES}
+    (answer,) = client.post("/v2/translate", json=fields).json()["translations"]
+    assert "Köter" in answer["text"] and "Katze (c)" in answer["text"]
 
 
 def test_a_glossary_of_version_3_can_be_changed(client):

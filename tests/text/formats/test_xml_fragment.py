@@ -21,6 +21,7 @@ def sentences_in(text, **outline):
         'Open <x id="1"></x> in <x id=\'2\' /> &amp; <xliff:g a="b>c">close</xliff:g> &brand;.',
         '<?xml version="1.0"?>\r\n<doc>\r\n  <!-- <a> -->\r\n  <Title>One</Title>\r\n</doc>\r\n',
         "<link>Here</link> and <script>there</script> \U000f0000",
+        '<!DOCTYPE a [\n<!ENTITY p "Writer">\n]>\n<a>&p; is open</a>',
         "",
     ],
 )
@@ -47,6 +48,10 @@ DOCUMENT = "<doc><title>A title</title><par>Press <b>Save</b> in <x/></par></doc
         ("<p>It is </p><p>big.</p>", {"non_splitting": {"p"}}, ["#It is ##big.#"]),
         ("<b>Save</b> <i>now</i>", {}, ["#Save# #now#"]),
         ("<x/>Save it<x/> in <x/><x/><x/> or <x/>", {}, ["#Save it# in # or #"]),
+        ("<p><g>Press </g><g>OK</g></p>", {}, ["#Press ##OK#"]),
+        ("<li>Open</li> <li>Close</li>", {}, ["Open", "Close"]),
+        ("<s>It ends. </s><s>Next</s>", {}, ["It ends.", "Next"]),
+        ("<x/>Warning:<x/><x/>Select <x/>.<x/>Save<x/>", {}, ["Warning:", "Select #.", "Save"]),
         ("One<br/>two", {}, ["One", "two"]),
         ("<p><keep>Ada</keep> is here</p>", {"ignored": {"keep"}}, ["# is here"]),
     ],

@@ -16,7 +16,6 @@ from pipeline.errors import UserError
 from pipeline.inference.server.client_glossaries import ClientGlossary, Terms
 from pipeline.inference.server.protocols.deepl_account import Account, without_variants
 from pipeline.inference.server.requests import Fields, json_response
-from pipeline.text.annotations.glossary import Glossary
 from pipeline.text.directions import Direction, describe_directions
 from pipeline.text.formats.document import BYTE_ORDER_MARK
 from pipeline.text.segment import CODE
@@ -135,12 +134,7 @@ class DeeplGlossaries:
         if direction not in self._account.glossary_directions:
             supported = describe_directions(self._account.glossary_directions)
             raise HTTPException(400, f"This server takes glossaries from {supported}.")
-        terms = _read_entries(fields)
-        try:
-            Glossary(terms, *direction)  # which checks the genders that terms state
-        except UserError as error:
-            raise HTTPException(400, str(error)) from None
-        return direction, terms
+        return direction, _read_entries(fields)
 
 
 def _is_version_2(request: Request) -> bool:

@@ -56,6 +56,8 @@ class TextOptions:
             non_splitting=frozenset(list_of_names(fields, "non_splitting_tags")),
             is_detected=_choice(fields, "outline_detection", ["0", "1"]) != "0",
         )
+        if markup == "html" and not outline.is_detected:
+            raise HTTPException(400, "'outline_detection' can be switched off only for XML.")
         split_sentences = _choice(fields, "split_sentences", ["0", "1", "nonewlines"]) or "1"
         model_type = _choice(
             fields, "model_type", ["latency_optimized", "prefer_quality_optimized"]
