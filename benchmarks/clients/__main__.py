@@ -176,7 +176,8 @@ def with_argos(setting: Setting) -> None:
         "-",
     ]
     answers = setting.run("with_argos.py", job | {"serve": serves}, no_network)
-    answers["nmtflow"] = Translator(setting.project / layout.EXPORT).translate(sources)
+    translator = Translator(setting.project / layout.EXPORT, log_flags=False)
+    answers["nmtflow"] = translator.translate(sources)
     for name, translations in answers.items():
         print(f"{name}: BLEU {score(translations, [references], 'de').bleu}")
 

@@ -204,7 +204,7 @@ def test_no_value_of_any_field_breaks_the_server(export, tmp_path):
 def test_a_glossary_adds_to_the_servers_own_and_reaches_no_other_request(client, offline):
     text = "The king sees the dog."
     glossary = client.create_glossary_from_csv(
-        "pets", "EN", "DE", '\ufeffdog,"Köter",en,de\r\n\r\ndog,chien,en,fr\r\n'
+        "pets", "EN", "DE", '\ufeffdog,"Köter",en,de\r\n\r\ndog,chien,en,fr\r\ndog,Köter,,'
     )
     assert client.get_glossary_entries(glossary) == {"dog": "Köter"}
     assert glossary.glossary_id in [one.glossary_id for one in client.list_glossaries()]
@@ -252,8 +252,8 @@ def test_a_glossary_of_version_3_can_be_changed(client):
     ("change", "cause"),
     [
         ({"entries": "dog\tKöter\ndog\tHund"}, "Entry 2 gives 'dog' a second"),
-        ({"entries": "dog Köter"}, "Entry 1 must be"),
-        ({"entries": "dog\t\ud800"}, "Entry 1 must be"),
+        ({"entries": "dog Köter"}, "Entry 1 must have two cells"),
+        ({"entries": "dog\t\ud800"}, "Entry 1 has a cell"),
         ({"entries": "\n"}, "at least one entry"),
         ({"entries": '"dog,Köter', "entries_format": "csv"}, "not valid CSV"),
         ({"target_lang": "FR"}, "from en to de"),

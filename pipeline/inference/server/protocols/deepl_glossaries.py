@@ -169,14 +169,25 @@ def _read_entries(fields: Fields) -> dict[str, str]:
         cells = [unicodedata.normalize("NFC", cell.strip()) for cell in row]
         if not any(cells):
             continue
-        if len(cells) != 2 or not all(_is_text(cell, MAX_TERM_CHARACTERS) for cell in cells):
-            raise HTTPException(400, f"Entry {number} must be a term and its translation.")
-        term, translation = cells
+        term, translation = _read_entry(cells, number)
         if terms.setdefault(term, translation) != translation:
             raise HTTPException(400, f"Entry {number} gives {term!r} a second translation.")
     if not terms:
         raise HTTPException(400, "A dictionary needs at least one entry.")
     return terms
+
+
+def _read_entry(cells: list[str], number: int) -> tuple[str, str]:
+    if len(cells) < 2 or any(cells[2:]):
+        raise HTTPException(
+            400, f"Entry {number} must have two cells, parted by a tab in TSV or a comma in CSV."
+        )
+    term, translation = cells[:2]
+    if not (_is_text(term, MAX_TERM_CHARACTERS) and _is_text(translation, MAX_TERM_CHARACTERS)):
+        raise HTTPException(
+            400, f"Entry {number} has a cell that is empty, too long or holds a control character."
+        )
+    return term, translation
 
 
 def _read_rows(fields: Fields) -> list[list[str]]:
@@ -195,7 +206,7 @@ def _read_rows(fields: Fields) -> list[list[str]]:
 
 def _without_languages(row: list[str], direction: Direction) -> list[str]:
     """A row of CSV may end with its two languages. DeepL skips a row that is for others."""
-    if len(row) != 4:
+    if len(row) != 4 or not row[3].strip():
         return row
     languages_of_row = _read_direction(
         {"source_lang": row[2].strip(), "target_lang": row[3].strip()}
