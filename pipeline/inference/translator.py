@@ -146,8 +146,8 @@ class Translator:
 
     def with_more_terms(self, terms: Mapping[str, str]) -> "Translator":
         """Adds to the glossary. A term that it has already gets the new translation."""
-        own_terms = self._glossary.terms if self._glossary else {}
-        return self.with_glossary(Glossary(own_terms, self.source, self.target, terms))
+        glossary = self._glossary or Glossary({}, self.source, self.target)
+        return self.with_glossary(glossary.with_literal_terms(terms))
 
     def rows_with_a_match(self, segments: Sequence[Segment]) -> list[int]:
         """Lists the segments for which, or for a sentence of which, the memory has anything."""

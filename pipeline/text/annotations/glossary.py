@@ -41,15 +41,8 @@ class Term(NamedTuple):
 class Glossary:
     """A term in lower case matches in any case; one with capitals matches only with those."""
 
-    def __init__(
-        self,
-        terms: Mapping[str, str],
-        source: str,
-        target: str,
-        literal_terms: Mapping[str, str] = {},
-    ) -> None:
-        """`literal_terms` take the place of others. An ending such as `(m)` is no gender there."""
-        self.terms = terms
+    def __init__(self, terms: Mapping[str, str], source: str, target: str) -> None:
+        self._languages = source, target
         self._translations: dict[str, str] = {}
         self.genders: dict[str, str] = {}  # of the translations that state one
         self._spaced_source = languages.uses_spaces(source)
@@ -57,15 +50,10 @@ class Glossary:
         self._source_words = inflections_of(source)
         self.target_words = inflections_of(target)
         for term, translation in terms.items():
-            if term.lower() in literal_terms:
-                continue
             stated = _STATED_GENDER.fullmatch(translation)
             self._translations[term] = stated[1] if stated else translation
             if stated:
                 self.genders[stated[1]] = known_gender(stated[2], self.target_words.language, term)
-        self._translations.update(literal_terms)
-        lengths = {len(term) for term in self._translations}
-        self._lengths_longest_first = sorted(lengths, reverse=True)
 
     @classmethod
     def read(cls, path: Path, source: str, target: str) -> "Glossary":
@@ -91,6 +79,16 @@ class Glossary:
         if not terms:
             raise UserError(f"{path} holds no terms. Write a term, a tab and its translation.")
         return cls(terms, source, target)
+
+    def with_literal_terms(self, terms: Mapping[str, str]) -> "Glossary":
+        """Adds terms that take the place of its own. An ending such as `(m)` is no gender there."""
+        glossary = Glossary({}, *self._languages)
+        glossary.genders.update(self.genders)
+        for term, translation in self._translations.items():
+            if term.lower() not in terms:
+                glossary._translations[term] = translation
+        glossary._translations.update(terms)
+        return glossary
 
     def find(self, text: str) -> Iterator[Term]:
         """Yields the terms from left to right. None overlaps another, or starts inside a code."""
@@ -194,6 +192,10 @@ class Glossary:
         if self._source_words.language == "en" and words[-1].lower().endswith(("ed", "ing")):
             return self.target_words.may_be_a_verb(translation)
         return True
+
+    @cached_property
+    def _lengths_longest_first(self) -> list[int]:
+        return sorted({len(term) for term in self._translations}, reverse=True)
 
     @cached_property
     def _entries_by_first_word(self) -> dict[str, list[str]]:

@@ -15,6 +15,7 @@ from pipeline import Translator, UserError
 from pipeline.inference.manifest import ModelInfo
 from pipeline.inference.server import client_glossaries
 from pipeline.inference.server.access import Access
+from pipeline.text.annotations.glossary import Glossary
 from pipeline.text.directions import Direction
 from tests.support.serving import in_process, serving
 
@@ -217,14 +218,12 @@ def test_a_glossary_adds_to_the_servers_own_and_reaches_no_other_request(client,
         client.get_glossary(glossary.glossary_id)
 
 
-def test_a_clients_terms_are_literal_and_win_in_any_case(export, tmp_path):
-    (tmp_path / "terms.tsv").write_text("Dog\tWauwau\n")
-    client = in_process([export], glossary=tmp_path / "terms.tsv")
-    entries = {"entries": "dog\tKöter\ncat\tKatze (c)"}
-    glossary_id = client.post("/v2/glossaries", json=GLOSSARY | entries).json()["glossary_id"]
-    fields = {"text": "The Dog sees the cat.", "glossary_id": glossary_id, **LANGUAGES}
-    (answer,) = client.post("/v2/translate", json=fields).json()["translations"]
-    assert "Köter" in answer["text"] and "Katze (c)" in answer["text"]
+def test_a_clients_terms_are_literal_and_win_in_any_case():
+    own = Glossary({"Dog": "Wauwau", "king": "Regent (m)"}, "en", "de")
+    both = own.with_literal_terms({"dog": "Köter", "length": "Länge (m)"})
+    found = [term.translation for term in both.find("The Dog sees the king's length.")]
+    assert found == ["Köter", "Regent", "Länge (m)"]
+    assert both.genders == {"Regent": "m"}
 
 
 def test_a_glossary_of_version_3_can_be_changed(client):
