@@ -3,6 +3,7 @@
     python -m benchmarks.teacher DATA alone 30000      with no parallel text, on so many sentences
     python -m benchmarks.teacher DATA memory 100000    beside LibreOffice's memory
     python -m benchmarks.teacher DATA ntrex MODEL      scores a model, or the teacher, on NTREX
+    python -m benchmarks.teacher DATA speed MODEL      times a model and the teacher on NTREX
 
 Projects are made in the current folder, and share their teacher's answers.
 """
@@ -17,7 +18,7 @@ from sacremoses import MosesDetokenizer
 
 from benchmarks.projects import run_tool
 from pipeline.evaluation.scores import score
-from pipeline.model.any_model import open_translators
+from pipeline.model.any_model import TranslateLines, open_translators
 from pipeline.project import layout
 from pipeline.project.importing import import_model
 from pipeline.text.directions import Direction
@@ -27,6 +28,7 @@ TEACHER = "google-t5/t5-small"
 DIRECTION = Direction("en", "de")
 TEXT = Path("english")
 BEAM = 5
+TIMED_PARTS = 10
 
 
 def write_text(data: Path) -> None:
@@ -65,26 +67,44 @@ def make_project(data: Path, kind: str, sentences: int, settings: list[str]) -> 
     return project
 
 
-def score_on_ntrex(data: Path, model: str, beam: int = BEAM) -> None:
+def open_int8(model: str, folder: Path, beam: int) -> TranslateLines:
     """Each model runs in CTranslate2 INT8 on one thread, from text to text."""
+    import_model(model, folder, [DIRECTION], trainable=False)
+    return open_translators(folder, "cpu", 1, beam, int8=True)[DIRECTION]
+
+
+def score_on_ntrex(data: Path, model: str, beam: int = BEAM) -> None:
     files = [data / "ntrex/newstest2019-src.eng.txt", data / "ntrex/newstest2019-ref.deu.txt"]
     sources, references = read_aligned_lines(files)
     with TemporaryDirectory() as scratch:
-        folder = Path(scratch, "model")
-        import_model(model, folder, [DIRECTION], trainable=False)
-        translate = open_translators(folder, "cpu", 1, beam, int8=True)[DIRECTION]
-        started = time.perf_counter()
-        translations = translate(sources)
-        speed = len(sources) / (time.perf_counter() - started)
+        translations = open_int8(model, Path(scratch, "model"), beam)(sources)
     scores = score(translations, [references], DIRECTION.target)
-    print(f"{model}, beam {beam}: BLEU {scores.bleu}, chrF {scores.chrf}, {speed:.1f} a second")
+    print(f"{model}, beam {beam}: BLEU {scores.bleu}, chrF {scores.chrf}")
+
+
+def compare_speeds(data: Path, student: str, beam: int) -> None:
+    """The two take turns, since a shared machine's speed drifts."""
+    sources = list(read_lines(data / "ntrex/newstest2019-src.eng.txt"))
+    seconds = {student: 0.0, TEACHER: 0.0}
+    with TemporaryDirectory() as scratch:
+        translators = {
+            student: open_int8(student, Path(scratch, "student"), beam),
+            TEACHER: open_int8(TEACHER, Path(scratch, "teacher"), beam),
+        }
+        for part in range(TIMED_PARTS):
+            for model, translate in translators.items():
+                started = time.perf_counter()
+                translate(sources[part::TIMED_PARTS])
+                seconds[model] += time.perf_counter() - started
+    for model, taken in seconds.items():
+        print(f"{model}, beam {beam}: {len(sources) / taken:.1f} sentences a second")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("kind", choices=["alone", "memory", "ntrex"])
-    parser.add_argument("value", help="a number of sentences, or for ntrex a model")
+    parser.add_argument("kind", choices=["alone", "memory", "ntrex", "speed"])
+    parser.add_argument("value", help="a number of sentences, or else a model")
     parser.add_argument("--set", action="append", default=[], dest="settings")
     parser.add_argument("--stage", default="report", help="the last one to run")
     parser.add_argument("--beam", type=int, default=BEAM)
@@ -92,6 +112,9 @@ def main() -> None:
     data = arguments.data.resolve()
     if arguments.kind == "ntrex":
         score_on_ntrex(data, arguments.value, arguments.beam)
+        return
+    if arguments.kind == "speed":
+        compare_speeds(data, arguments.value, arguments.beam)
         return
     project = make_project(data, arguments.kind, int(arguments.value), arguments.settings)
     run_tool("dvc", "repro", arguments.stage, cwd=str(project))

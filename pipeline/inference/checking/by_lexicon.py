@@ -5,7 +5,8 @@ This evidence does not come from the model, so it also catches what the model is
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from pipeline.inference.checking.findings import Findings, repeated_phrases
@@ -45,17 +46,38 @@ class _Text:
     def __init__(self, words: Sequence[str], vocabulary: Vocabulary) -> None:
         self.counts = Counter(words)
         self.words = {text: vocabulary.look_up(text) for text in self.counts}
-        self.counts_by_key: Counter[int] = Counter()
+        self.counts_by_key: dict[int, int] = {}
         for text, word in self.words.items():
             for key in word.keys:
-                self.counts_by_key[key] += self.counts[text]
+                self.counts_by_key[key] = self.counts_by_key.get(key, 0) + self.counts[text]
+
+    def has_trace_in(self, other: "_Text", spelling: str, renderings: Iterable[int]) -> bool:
+        """`renderings` are the keys of those translations of the word that the other text has."""
+        if spelling in other.counts:
+            return True
+        return sum([other.counts_by_key[key] for key in renderings]) >= self.counts[spelling]
+
+    def has_untraced_word(self, other: "_Text", max_miss_rate: float) -> bool:
+        present = other.counts_by_key.keys()
+        for spelling, word in self.words.items():
+            if word.miss_rate <= max_miss_rate and not spelling.isdigit():
+                renderings = word.translations.keys() & present
+                if not self.has_trace_in(other, spelling, renderings):
+                    return True
+        return False
+
+
+@lru_cache(4)  # a source is compared with one hypothesis after another
+def _read_text(words: tuple[str, ...], vocabulary: Vocabulary) -> _Text:
+    return _Text(words, vocabulary)
 
 
 def find_traces(
     source_words: Sequence[str], target_words: Sequence[str], lexicon: Lexicon
 ) -> tuple[list[Trace], list[Trace]]:
     """Returns a trace for each distinct word of the source, and of the target."""
-    source, target = _Text(source_words, lexicon.source), _Text(target_words, lexicon.target)
+    source = _read_text(tuple(source_words), lexicon.source)
+    target = _read_text(tuple(target_words), lexicon.target)
     source_links, target_links = _links(source, target), _links(target, source)
     return (
         _traces(source, target, source_links, target_links),
@@ -90,8 +112,7 @@ def _traces(
             traces.append(Trace(spelling, word, True, is_copied, chance=1.0, support=1.0))
             continue
         chances = links[spelling]
-        renderings = sum([other.counts_by_key[key] for key in chances])
-        is_traced = is_copied or renderings >= text.counts[spelling]
+        is_traced = text.has_trace_in(other, spelling, chances)
         support = max([support_by_key.get(key, 0) for key in word.keys])
         traces.append(Trace(spelling, word, is_traced, is_copied, sum(chances.values()), support))
     return traces
@@ -122,6 +143,17 @@ def compare(
         shortfall=max(0, math.log(usual_length / (1 + sum(map(len, target_words))))),
     )
     return findings, signs
+
+
+def loses_or_invents(
+    source_words: Sequence[str], target_words: Sequence[str], lexicon: Lexicon
+) -> bool:
+    """Tells whether `compare` would find a lost or an invented word, in a fraction of its time."""
+    source = _read_text(tuple(source_words), lexicon.source)
+    target = _read_text(tuple(target_words), lexicon.target)
+    if source.has_untraced_word(target, MAX_MISS_RATE_OF_LOST):
+        return True
+    return target.has_untraced_word(source, MAX_MISS_RATE_OF_INVENTED)
 
 
 def _without_a_trace(traces: list[Trace], max_miss_rate: float) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import re
 
+from pipeline.inference.checking.by_lexicon import loses_or_invents
 from pipeline.inference.context import Context
 from pipeline.inference.contrast import forgotten_numbers
 from pipeline.inference.engines.search import Hypothesis
@@ -10,6 +11,7 @@ from pipeline.inference.steps.annotate import protect_lost_names, show
 from pipeline.text.numbers import dropped_numbers, lost_numbers, miscopied_numbers
 from pipeline.text.placeholders import spelling_of
 from pipeline.text.segment import CODE, LONE_CODE, Kind, tags_differ
+from pipeline.text.words import comparable_words
 
 DRAFTS_FOR_REPAIR = 5  # each is patched into a near match
 HYPOTHESES_AT_SECOND_LOOK = 8
@@ -77,6 +79,11 @@ def _take_one_that_passes(
 
 
 def _changes_meaning(record: SentenceRecord, text: str, context: Context) -> bool:
+    """Most hypotheses that fail do so on the quick test, and never get the whole comparison."""
+    assert context.model.lexicon
+    source_words, words = comparable_words(record.model_source), comparable_words(text)
+    if loses_or_invents(source_words, words, context.model.lexicon):
+        return True
     findings, _ = context.compare_by_lexicon(record.model_source, text)
     return findings.changes_meaning
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import random
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -10,10 +11,12 @@ import numpy as np
 import pytest
 
 from pipeline import Translator, UserError
+from pipeline.inference.checking import by_lexicon
 from pipeline.inference.checking.findings import repeated_phrases
 from pipeline.inference.engines.search import Hypothesis
 from pipeline.inference.loading import open_model
 from pipeline.text.segment import Segment
+from pipeline.text.words import comparable_words
 from tests.support.corpora import write
 
 STORED = Path(__file__).parents[2] / "stored"
@@ -58,6 +61,20 @@ def test_a_fault_is_flagged_named_and_lowers_the_confidence(model, answer, reaso
     assert provenance.flags == ("meaning",) and provenance.needs_review
     assert reason in " ".join(provenance.reasons)
     assert provenance.confidence < answered_with(model, SOURCE, RIGHT).provenance.confidence
+
+
+def test_the_quick_test_agrees_with_the_whole_comparison(model):
+    generator = random.Random(0)
+    source = comparable_words(SOURCE)
+    words = [*comparable_words(RIGHT), "frau", "nicht", "7", "xyzzy"]
+    verdicts = set()
+    for _ in range(300):
+        target = generator.sample(words, generator.randint(4, len(words)))
+        findings, _ = by_lexicon.compare(source, target, model.lexicon)
+        verdict = by_lexicon.loses_or_invents(source, target, model.lexicon)
+        assert verdict == bool(findings.lost or findings.invented)
+        verdicts.add(verdict)
+    assert verdicts == {True, False}
 
 
 def test_a_word_that_comes_twice_must_leave_two_traces(model):
