@@ -96,11 +96,11 @@ def test_from_text_alone_through_a_kill_to_an_export_and_a_clone_without_the_tea
 def test_a_model_teaches_text_beside_a_corpus(project):
     corpus = PreparedCorpus(project / "artifacts/corpus")
     own = [corpus.held_out("test").sources[0], next(corpus.training().rows())[0]]
-    lines = [*own, *(pair.source for pair in generate_pairs(5000, 7))]
+    lines = [*own, *(pair.source for pair in generate_pairs(9000, 7))]
     write(project / "data/more.txt", "\n".join(lines))
     shutil.copytree(project / "artifacts/export", project / "data/teacher")
     project.set("distillation.teacher=data/teacher", "distillation.text=data/more.txt")
-    project.set("distillation.max_sentences=3500", "export.teacher_licence=MIT")
+    project.set("distillation.max_sentences=6500", "export.teacher_licence=MIT")
     project.set("train.max_steps=60")
     printed = project.dvc("repro").stderr
     assert (
@@ -109,7 +109,7 @@ def test_a_model_teaches_text_beside_a_corpus(project):
 
     (generated,) = TrainingCorpus.all_directions(project / "artifacts/generated")
     sources = [source for source, _ in generated.rows()]
-    assert project.metrics("prepare")["teacher"]["sentences"] == 3500 >= len(sources) > 2500
+    assert project.metrics("prepare")["teacher"]["sentences"] == 6500 >= len(sources) > 5000
     assert not set(loose_keys(own)) & set(loose_keys(sources))
     assert were_seen(sources, read_seen(project / "artifacts/model")).all()
     (_, own_weight), (_, taught_weight) = Dataset(project / "artifacts/dataset").parts

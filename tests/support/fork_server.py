@@ -35,7 +35,15 @@ LIBRARIES = (
     "torch._dynamo",
 )
 # These read the environment as they are imported, or need an extra.
-NOT_PRELOADED = ("__main__", "onnx", "hub", "cluster", "pyfunc_model")
+NOT_PRELOADED = (
+    "__main__",
+    "onnx",
+    "hub",
+    "huggingface_",
+    "argos_splitter",
+    "cluster",
+    "pyfunc_model",
+)
 
 
 def serve(address):

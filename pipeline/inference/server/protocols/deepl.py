@@ -30,8 +30,9 @@ from pipeline.text.formats import xml_fragment
 from pipeline.text.segment import Segment
 
 NO_CHARACTER_LIMIT = 10**12  # as DeepL writes it
-# DeepL's clients refuse these targets without a region.
-_REGIONS = {"en": ["en-GB", "en-US"], "pt": ["pt-BR", "pt-PT"]}
+# DeepL has these names for the kinds of a target language.
+_VARIANTS = {"en": ["en-GB", "en-US"], "pt": ["pt-BR", "pt-PT"], "zh": ["zh-Hans", "zh-Hant"]}
+_NEED_A_REGION = ("en", "pt")  # or DeepL's clients refuse them as targets
 
 
 class DeeplApi:
@@ -84,7 +85,7 @@ class DeeplApi:
         if side == "source":
             return json_response([_language(tag) for tag in self._sources()])
         if side == "target":
-            targets = [tag for tag in self._targets() if tag not in _REGIONS]
+            targets = [tag for tag in self._targets() if tag not in _NEED_A_REGION]
             return json_response(
                 [_language(tag) | {"supports_formality": False} for tag in targets]
             )
@@ -122,13 +123,8 @@ class DeeplApi:
         tags = []
         for _, target in self._catalog.routes:
             language = languages.without_variants(target)
-            with_script = f"{language}-{languages.script(target)}" if language == "zh" else language
-            for tag in (str(languages.require(target)), language, with_script):
-                tags += [
-                    name
-                    for name in (tag, *_REGIONS.get(tag, []))
-                    if languages.matches(target, name)
-                ]
+            names = [str(languages.require(target)), language, *_VARIANTS.get(language, [])]
+            tags += [name for name in names if languages.matches(target, name)]
         return list(dict.fromkeys(tags))
 
 
