@@ -1,17 +1,16 @@
 """The check that every export passes: in float32 it must translate as the trained model does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pipeline.errors import UserError
+from pipeline.model.any_model import TranslateLines
 from pipeline.text.directions import Direction
 
 AGREEMENT_SENTENCES = 1000
 MIN_AGREEMENT = 0.99
 # An export that differs on 1% of sentences would match this many in a row under 5% of the time.
 CONVINCING_SENTENCES = 300
-
-TranslateLines = Callable[[Sequence[str]], list[str]]
 
 
 class Agreement(NamedTuple):

@@ -138,9 +138,14 @@ def _exceptions() -> list[_Pattern]:
     ]
     before_a_number = [[capital] + [lower_case] * count for count in (1, 2, 3)]
     before_a_number += [[_one_of(letter) for letter in word] for word in sentences.BEFORE_A_NUMBER]
-    return [
-        _Pattern([_none_of(" ")], [space, lower_case]),
-        *(_Pattern([no_number, start, *[digit] * count, stop], []) for count in (1, 2)),  # ordinals
-        *(_Pattern([start, *word, stop], []) for word in abbreviations),
-        *(_Pattern([start, *word, stop], [space, digit]) for word in before_a_number),
+
+    patterns = [
+        _Pattern([_none_of(" ")], [space, lower_case]),  # the next word has no capital
+        _Pattern([no_number, start, digit, stop], []),  # an ordinal, such as "3."
+        _Pattern([no_number, start, digit, digit, stop], []),
     ]
+    for word in abbreviations:
+        patterns.append(_Pattern([start, *word, stop], []))
+    for word in before_a_number:
+        patterns.append(_Pattern([start, *word, stop], [space, digit]))
+    return patterns

@@ -52,9 +52,6 @@ class Catalog:
             raise HTTPException(400, "Name the source: it is only detected for text here.")
         return self.routes[directions[0]]
 
-    def choice_of(self, direction: Direction) -> RouteChoice:
-        return RouteChoice(self.routes[direction], direction.source)
-
     def with_served_script(self, code: str) -> str:
         """Some tools can name only a language. Their `zh` is `zh-Hant` if no other is served."""
         if not (_is_tag(code) and code.isalpha()):

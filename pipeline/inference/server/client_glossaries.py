@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from starlette.exceptions import HTTPException
@@ -32,7 +33,7 @@ class ClientGlossary:
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     creation_time: str = field(default_factory=_now)
 
-    @property
+    @cached_property
     def characters(self) -> int:
         return sum(
             len(term) + len(translation)
@@ -49,7 +50,6 @@ class GlossaryStore:
         saved = [_read(path) for path in folder.glob(f"*{_FILE_SUFFIX}")]
         saved.sort(key=lambda glossary: glossary.creation_time)
         self._glossaries = {glossary.id: glossary for glossary in saved}
-        self._sizes = {glossary.id: glossary.characters for glossary in saved}
 
     def all(self) -> list[ClientGlossary]:
         return list(self._glossaries.values())
@@ -61,8 +61,9 @@ class GlossaryStore:
 
     def save(self, glossary: ClientGlossary) -> None:
         """Adds a glossary, or replaces the one with its id."""
-        sizes = self._sizes | {glossary.id: glossary.characters}
-        if len(sizes) > MAX_GLOSSARIES or sum(sizes.values()) > MAX_CHARACTERS:
+        glossaries = self._glossaries | {glossary.id: glossary}
+        characters = sum(kept.characters for kept in glossaries.values())
+        if len(glossaries) > MAX_GLOSSARIES or characters > MAX_CHARACTERS:
             raise HTTPException(
                 QUOTA_EXCEEDED,
                 f"A server keeps {MAX_GLOSSARIES:,} glossaries, with {MAX_CHARACTERS:,} "
@@ -84,8 +85,7 @@ class GlossaryStore:
             write_manifest(self._path_of(glossary), FORMAT_VERSION, content)
         except OSError as error:
             raise _cannot_write(error) from None
-        self._glossaries[glossary.id] = glossary
-        self._sizes = sizes
+        self._glossaries = glossaries
 
     def delete(self, glossary: ClientGlossary) -> None:
         try:
@@ -93,7 +93,6 @@ class GlossaryStore:
         except OSError as error:
             raise _cannot_write(error) from None
         del self._glossaries[glossary.id]
-        del self._sizes[glossary.id]
 
     def _path_of(self, glossary: ClientGlossary) -> Path:
         return self._folder / f"{glossary.id}{_FILE_SUFFIX}"

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from pipeline.inference.server.catalog import Route, RouteChoice, ends_of
+from pipeline.inference.server.catalog import Catalog, Route, RouteChoice, ends_of
 from pipeline.inference.server.service import TEXT_OVERHEAD
+from pipeline.text.directions import Direction
 from pipeline.text.formats.html import fragments_with_segments
 from pipeline.text.segment import Segment, Translate
 
@@ -21,9 +22,19 @@ def cost_in_queue(texts: Sequence[str]) -> int:
     return sum(len(text) + TEXT_OVERHEAD for text in texts)
 
 
-def without_tags(markup: str) -> str:
-    """Leaves the words that a language is detected by."""
-    return re.sub("<[^<>]*>", " ", markup)
+def choose_routes(
+    catalog: Catalog,
+    directions: Sequence[Direction],
+    texts: Sequence[str],
+    detect: bool,
+    has_tags: bool,
+) -> list[RouteChoice]:
+    """Gives each text the direction that was named, or else the one from its own language."""
+    if not detect:
+        return [RouteChoice(catalog.routes[directions[0]], directions[0].source) for _ in texts]
+    if has_tags:
+        texts = [re.sub("<[^<>]*>", " ", text) for text in texts]
+    return [catalog.detect(text, directions) for text in texts]
 
 
 def translate_by_route(

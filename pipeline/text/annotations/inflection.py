@@ -158,7 +158,7 @@ class Inflections:
 
 def inflections_of(tag: str) -> Inflections:
     """All the glossaries of a process share one dictionary for each language."""
-    return _shared_inflections(languages.require(tag).language or "")
+    return _shared_inflections(languages.without_variants(tag))
 
 
 def with_capital(text: str) -> str:

@@ -19,10 +19,10 @@ from pipeline.inference.server.requests import json_response
 from pipeline.inference.server.service import RequestTranslator, Service
 from pipeline.inference.server.texts import (
     TranslatedText,
+    choose_routes,
     cost_in_queue,
     translate_by_route,
     translate_html,
-    without_tags,
 )
 from pipeline.inference.translator import explained
 from pipeline.text import languages
@@ -57,13 +57,10 @@ class DeeplApi:
         directions = self._account.directions(fields)
         terms = self._account.terms(fields, directions)
 
-        def choose_route(text: str) -> RouteChoice:
-            if source:
-                return self._catalog.choice_of(directions[0])
-            return self._catalog.detect(without_tags(text) if options.markup else text, directions)
-
         def work(translator: RequestTranslator) -> list[dict[str, Any]]:
-            choices = [choose_route(text) for text in texts]
+            choices = choose_routes(
+                self._catalog, directions, texts, detect=not source, has_tags=bool(options.markup)
+            )
             translate = partial(_translate_texts, translator, options)
             translations = translate_by_route(texts, choices, translate)
             return [

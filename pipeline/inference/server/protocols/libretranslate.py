@@ -14,7 +14,7 @@ from pipeline.inference.memory.corrections import why_unusable
 from pipeline.inference.memory.files import Memory
 from pipeline.inference.server import requests
 from pipeline.inference.server.access import Access
-from pipeline.inference.server.catalog import Catalog, Route, RouteChoice, ends_of
+from pipeline.inference.server.catalog import Catalog, Route, ends_of
 from pipeline.inference.server.detection import describe, detect
 from pipeline.inference.server.downloads import NO_LONGER_KEPT, Downloads
 from pipeline.inference.server.files import translate_upload
@@ -22,10 +22,10 @@ from pipeline.inference.server.protocols.weblate_probe import is_unserved_probe
 from pipeline.inference.server.requests import Fields, json_response
 from pipeline.inference.server.service import RequestTranslator, Service
 from pipeline.inference.server.texts import (
+    choose_routes,
     cost_in_queue,
     translate_by_route,
     translate_html,
-    without_tags,
 )
 from pipeline.inference.translator import explained
 from pipeline.text import languages
@@ -63,13 +63,10 @@ class LibreTranslateApi:
         directions = self._catalog.find(source, target)
         alternatives, is_auto = requests.alternatives(fields), source == "auto"
 
-        def choose_route(text: str) -> RouteChoice:
-            if not is_auto:
-                return self._catalog.choice_of(directions[0])
-            return self._catalog.detect(without_tags(text) if is_html else text, directions)
-
         def work(translator: RequestTranslator) -> list[Answer]:
-            choices = [choose_route(text) for text in texts]
+            choices = choose_routes(
+                self._catalog, directions, texts, detect=is_auto, has_tags=is_html
+            )
             translate = partial(_translate_texts, translator, is_html, alternatives)
             answers = translate_by_route(texts, choices, translate)
             for answer, choice in zip(answers, choices, strict=True):
